@@ -1,0 +1,32 @@
+"""The errors that Comity raises. Each message says what was wrong and what to do next."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class ComityError(Exception):
+    """A problem that the user can put right. The command line prints it without a traceback."""
+
+
+class InputError(ComityError, ValueError):
+    """A comment, a file or a setting cannot be used."""
+
+
+class ModelError(ComityError, ValueError):
+    """A model folder is missing, damaged or of a newer format."""
+
+
+class MissingExtraError(ComityError, ImportError):
+    """A feature needs packages that the base install leaves out."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import inside the block into advice on which extra to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs the '{extra}' extra ({error.name} is not installed). "
+            f'In your clone of Comity, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""From raw text to words: batching, normalising, splitting and windows."""
