@@ -1,0 +1,1 @@
+"""Measuring a detector: quality, timing and reports."""
