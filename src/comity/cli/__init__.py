@@ -1,14 +1,71 @@
 """The command line. Each command is a module here, and imports heavy packages only when it runs."""
 
+import os
+import signal
+import sys
+from types import FrameType
+from typing import NoReturn
+
 import typer
 
+from comity.cli import benchmark, check, evaluate, feedback, recipes, score, serve, train
+from comity.cli.terminal import printable
 from comity.errors import ComityError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="Find toxic comments, on your own machine.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+app.command()(check.check)
+app.command()(score.score)
+app.command()(serve.serve)
+app.add_typer(feedback.app, name="feedback")
+app.command()(recipes.recipes)
+app.command()(train.train)
+app.command()(evaluate.evaluate)
+app.command()(benchmark.benchmark)
 
 
 def main() -> None:
+    """Run a command. A problem that the user can put right ends it with a message, not a traceback."""
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number is not None and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _unwind)
     try:
-        app()
+        try:
+            app()
+        except SystemExit as stop:
+            # Typer and Rich turn a closed pipe into status 1, which would look like a fault.
+            if isinstance(stop.__context__, BrokenPipeError):
+                raise stop.__context__ from None
+            sys.stdout.flush()
+            raise
+    except BrokenPipeError:
+        _discard_output()
+        sys.exit(141)  # What a shell reports for any filter whose reader has gone.
     except ComityError as error:
-        raise SystemExit(f"Error: {error}") from None
+        _fail(str(error))
+    except OSError as error:
+        cause = error.strerror or str(error)
+        _fail(f"{error.filename}: {cause}." if error.filename else cause)
+
+
+def _unwind(number: int, frame: FrameType | None) -> NoReturn:
+    """Leave by an exception, as Ctrl-C does, so that unfinished output is removed on the way."""
+    sys.exit(128 + number)
+
+
+def _discard_output() -> None:
+    """Keep Python from trying to write to a broken standard output once more as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def _fail(message: str) -> NoReturn:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _discard_output()
+    sys.exit("\n".join(map(printable, f"Error: {message}".split("\n"))))

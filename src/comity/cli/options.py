@@ -1,0 +1,16 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Model = Annotated[str, typer.Option("--model", "-m", help="fast, balanced, accurate, or a model folder.")]
+Threads = Annotated[int | None, typer.Option(min=1, help="Cores to use.", show_default="all")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+TextColumn = Annotated[
+    str | None, typer.Option(help="The column that holds the comments.", show_default="found by name")
+]
+Encoding = Annotated[str, typer.Option(help="The input's character encoding, such as cp1252 or utf-16.")]
+Labels = Annotated[
+    str | None, typer.Option(help="The label columns, separated by commas.", show_default="found in the file")
+]

@@ -1,0 +1,125 @@
+"""`comity score`: judge a file of comments."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from comity.cli.options import Encoding, Model, TextColumn, Threads
+from comity.cli.terminal import Escaping, printable
+from comity.detector import load
+from comity.errors import InputError
+from comity.tables.formats import Format
+
+if TYPE_CHECKING:
+    from comity.tables.scoring import Summary
+
+
+def score(
+    file: Annotated[
+        str,
+        typer.Argument(help="CSV, TSV, JSON Lines, Parquet or text, gzipped or not; - is standard input."),
+    ] = "-",
+    output: Annotated[
+        str,
+        typer.Option(
+            "--output", "-o", help="Its extension chooses the format.", show_default="standard output"
+        ),
+    ] = "-",
+    model: Model = "balanced",
+    text_column: TextColumn = None,
+    only_flagged: Annotated[bool, typer.Option("--only-flagged", help="Keep only flagged rows.")] = False,
+    only_clean: Annotated[bool, typer.Option("--only-clean", help="Keep only rows not flagged.")] = False,
+    prefix: Annotated[str, typer.Option(help="Put this before the name of each new column.")] = "",
+    exact: Annotated[
+        bool,
+        typer.Option("--exact", help="Put no ' before a cell that a spreadsheet would run as a formula."),
+    ] = False,
+    kaggle: Annotated[
+        bool, typer.Option("--kaggle", help="Write a Kaggle submission: the id and the six scores.")
+    ] = False,
+    input_format: Annotated[Format | None, typer.Option(help="Overrides the input's extension.")] = None,
+    output_format: Annotated[Format | None, typer.Option(help="Overrides the output's extension.")] = None,
+    encoding: Encoding = "utf-8",
+    no_quotes: Annotated[
+        bool, typer.Option("--no-quotes", help='Read " in CSV or TSV as an ordinary character.')
+    ] = False,
+    threads: Threads = None,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress or summary.")] = False,
+) -> None:
+    """Score a file of comments, adding a column for each label and one called flagged."""
+    if only_flagged and only_clean:
+        raise InputError("--only-flagged and --only-clean together would keep nothing. Choose one.")
+    if file == "-" and sys.stdin.isatty():
+        raise InputError("Name a file of comments, or pipe one in. For one comment, use `comity check`.")
+    to_terminal = sys.stdout.isatty() and (output == "-" or _is_standard_output(Path(output)))
+    if to_terminal and output_format is Format.PARQUET:
+        raise InputError("Parquet cannot be shown on a terminal. Name a file with -o.")
+
+    from comity.tables.scoring import score_file
+
+    detector = load(model, threads=threads)
+    started = time.perf_counter()
+    with _progress(shown=sys.stderr.isatty() and not (quiet or to_terminal)) as progress:
+        summary = score_file(
+            detector,
+            sys.stdin.buffer if file == "-" else file,
+            Escaping(sys.stdout) if to_terminal else sys.stdout.buffer if output == "-" else output,
+            input_format=input_format,
+            output_format=output_format,
+            text_column=text_column,
+            encoding=encoding,
+            quotes=not no_quotes,
+            prefix=prefix,
+            only="flagged" if only_flagged else "clean" if only_clean else None,
+            exact=exact,
+            kaggle=kaggle,
+            progress=progress,
+        )
+    sys.stdout.flush()
+    if not quiet:
+        for line in _summary(summary, time.perf_counter() - started, output):
+            typer.echo(printable(line), err=True)
+
+
+def _is_standard_output(path: Path) -> bool:
+    return path in (Path("/dev/stdout"), Path("/dev/tty"))
+
+
+@contextmanager
+def _progress(shown: bool) -> Iterator[Callable[[Summary], None] | None]:
+    if not shown:
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Scoring", total=None)
+        yield lambda done: bar.update(
+            task,
+            description=f"{done.rows:,} scored, {done.flagged:,} flagged",
+            completed=done.share_read,
+            total=None if done.share_read is None else 1,
+        )
+
+
+def _summary(summary: Summary, seconds: float, output: str) -> Iterator[str]:
+    if summary.title_lines:
+        yield f"Passed over {_count(summary.title_lines, 'line')} above the header."
+    share = f" ({summary.flagged / summary.rows:.1%})" if summary.rows else ""
+    yield f"Scored {_count(summary.rows, 'comment')} in {seconds:.1f} s: {summary.flagged:,} flagged{share}."
+    if summary.flagged:
+        yield "  " + ", ".join(f"{label} {count:,}" for label, count in summary.by_label.items() if count)
+    if output != "-":
+        yield f"Wrote {_count(summary.written, 'row')} to {output}."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

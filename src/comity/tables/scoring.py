@@ -1,0 +1,197 @@
+"""Scoring a file of comments into another, in bounded memory."""
+
+from __future__ import annotations
+
+import gzip
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Literal, cast
+
+import numpy as np
+import pyarrow as pa
+
+from comity.detector import Detector
+from comity.errors import InputError
+from comity.tables.atomic import replacing
+from comity.tables.columns import JIGSAW_LABELS, find, listed, plain
+from comity.tables.formats import Format, format_of
+from comity.tables.reading import open_source, read_table
+from comity.tables.table import Table
+from comity.tables.writing import writer
+
+# Written as text, a score has six places and no exponent, so that it lines up and sorts.
+_SPELLED_SCORE = pa.decimal128(7, 6)
+
+
+@dataclass
+class Summary:
+    """What has been scored so far."""
+
+    format: Format
+    """The format of the output."""
+    title_lines: int
+    """How many lines above the input's header were passed over."""
+    by_label: dict[str, int]
+    """How many comments reached each label's threshold."""
+    rows: int = 0
+    flagged: int = 0
+    written: int = 0
+    share_read: float | None = None
+    """From 0 to 1, where the size of the input is known."""
+
+
+def score_file(
+    detector: Detector,
+    file: str | os.PathLike[str] | IO[bytes],
+    out: str | os.PathLike[str] | IO[bytes],
+    *,
+    name: str | None = None,
+    input_format: Format | None = None,
+    output_format: Format | None = None,
+    text_column: str | None = None,
+    encoding: str = "utf-8",
+    quotes: bool = True,
+    prefix: str = "",
+    only: Literal["flagged", "clean"] | None = None,
+    exact: bool = False,
+    kaggle: bool = False,
+    progress: Callable[[Summary], None] | None = None,
+) -> Summary:
+    """Copy the rows of `file` to `out`, adding a column for each label and one called `flagged`.
+
+    Each is a path or an open binary file, which stays open. `name` stands for `file` in messages, and its
+    extension gives the format. A path is written whole or not at all, in the format of its extension. An
+    open file gets TSV or JSON Lines if that is what was read, and otherwise CSV. `progress` is called after
+    each chunk of rows. The other arguments are the options of `comity score`.
+    """
+    output_format = output_format or _named_format(out)
+    _check_request(detector, output_format, prefix, only, kaggle)
+    added = [prefix + column for column in (*detector.labels, "flagged")]
+    thresholds = np.array(list(detector.thresholds.values()), np.float32)
+    with open_source(file, encoding, name) as source:
+        if source.is_same_file(out):
+            raise InputError(f"The output would overwrite {source.name}. Give it another name.")
+        input_format = input_format or source.format()
+        kept_as_read = input_format in (Format.TSV, Format.JSONL) and not kaggle
+        format = output_format or (input_format if kept_as_read else Format.CSV)
+        table = read_table(source, input_format, text_column=text_column, quotes=quotes, bound_for=format)
+        adds_beside_input = not kaggle and format is not Format.TEXT
+        if adds_beside_input:
+            _check_clash(table.schema.names, added, table.name)
+        score_type = pa.float32() if format is Format.PARQUET else _SPELLED_SCORE
+        schema = _kaggle_schema(table) if kaggle else _extended(table, added, score_type)
+        picks = _kaggle_picks(table, detector.labels) if kaggle else range(len(schema))
+
+        # A fault in the first rows is then reported before anything is written.
+        chunks = iter(table)
+        chunks = chain(iter(list(islice(chunks, 1))), chunks)
+        summary = Summary(format, table.title_lines, dict.fromkeys(detector.labels, 0))
+        with (
+            _opened(out) as stream,
+            writer(stream, format, schema, table.text_index, exact or kaggle) as write,
+        ):
+            for rows in chunks:
+                if adds_beside_input:
+                    _check_clash(rows.keys, added, table.name)
+                scores = detector.predict_proba(rows.texts)
+                reached = scores >= thresholds
+                flagged = reached.any(axis=1)
+                new = [*(pa.array(column).cast(score_type) for column in scores.T), pa.array(flagged)]
+                columns = rows.cells.columns + new
+                scored = pa.record_batch([columns[index] for index in picks], schema=schema)
+                if only is not None:
+                    scored = scored.filter(flagged if only == "flagged" else ~flagged)
+                if len(scored):
+                    write(scored)
+                for label, count in zip(detector.labels, reached.sum(axis=0).tolist(), strict=True):
+                    summary.by_label[label] += count
+                summary.rows += len(flagged)
+                summary.flagged += int(flagged.sum())
+                summary.written += len(scored)
+                summary.share_read = rows.share_read
+                if progress is not None:
+                    progress(summary)
+    return summary
+
+
+def _named_format(out: str | os.PathLike[str] | IO[bytes]) -> Format | None:
+    if not isinstance(out, str | os.PathLike):
+        return None
+    path = Path(out)
+    if (format := format_of(path.name)) is None and path.suffix:
+        raise InputError(
+            f"The extension of {path} names no format. "
+            f"Use one of .{', .'.join(Format)}, or choose with --output-format."
+        )
+    return format
+
+
+def _check_request(
+    detector: Detector, format: Format | None, prefix: str, only: str | None, kaggle: bool
+) -> None:
+    if "flagged" in detector.labels and not kaggle:
+        raise InputError(
+            "This model has a label called 'flagged', as the verdict is. Train it under another."
+        )
+    if format is Format.TEXT and only is None:
+        raise InputError(
+            "Plain text has no room for scores. Write another format, such as .csv, "
+            "or filter the comments with --only-flagged or --only-clean."
+        )
+    if kaggle and (only or prefix or format not in (None, Format.CSV)):
+        raise InputError(
+            "A Kaggle submission is a CSV file with every row and fixed column names. "
+            "Write a .csv file, without --only-flagged, --only-clean or --prefix."
+        )
+    if kaggle and (missing := [label for label in JIGSAW_LABELS if label not in detector.labels]):
+        raise InputError(f"A Kaggle submission needs {listed(missing)}, which this model does not score.")
+
+
+def _check_clash(names: Sequence[str], added: Sequence[str], file: str) -> None:
+    # Databases and Spark ignore letter case, so `Toxic` is in the way of `toxic`.
+    taken = set(map(plain, added))
+    if clashes := [name for name in names if plain(name) in taken]:
+        prefix = "score_"
+        while any(plain(name).startswith(plain(prefix)) for name in clashes):
+            prefix = f"new_{prefix}"
+        raise InputError(
+            f"{file} already has {'columns' if len(clashes) > 1 else 'a column'} called {listed(clashes)}. "
+            f"Give the new columns other names, for example with --prefix {prefix}"
+        )
+
+
+def _extended(table: Table, added: Sequence[str], score_type: pa.DataType) -> pa.Schema:
+    *labels, flagged = added
+    fields = [
+        *table.schema,
+        *(pa.field(label, score_type) for label in labels),
+        pa.field(flagged, pa.bool_()),
+    ]
+    return pa.schema(fields, table.schema.metadata)
+
+
+def _kaggle_schema(table: Table) -> pa.Schema:
+    id_type = table.schema.field(find(table.schema.names, "id", table.name)).type
+    return pa.schema([("id", id_type), *((label, _SPELLED_SCORE) for label in JIGSAW_LABELS)])
+
+
+def _kaggle_picks(table: Table, labels: Sequence[str]) -> list[int]:
+    """Where a submission's columns are among the input's, followed by the scores."""
+    names = table.schema.names
+    return [find(names, "id", table.name), *(len(names) + labels.index(label) for label in JIGSAW_LABELS)]
+
+
+@contextmanager
+def _opened(out: str | os.PathLike[str] | IO[bytes]) -> Iterator[IO[bytes]]:
+    with ExitStack() as stack:
+        if isinstance(out, str | os.PathLike):
+            path = Path(out)
+            out = stack.enter_context(replacing(path))
+            if path.suffix.lower() == ".gz":
+                # The quickest level: the default takes several times as long as the scoring.
+                out = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 1, out, mtime=0)))
+        yield out

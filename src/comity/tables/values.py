@@ -1,0 +1,75 @@
+"""Spelling typed columns, such as Parquet's, as text or as JSON."""
+
+from __future__ import annotations
+
+import json
+import math
+from json.encoder import encode_basestring
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Spell each value as a CSV cell would: nothing for null, and JSON for a list or a record."""
+    return _spelled(column).fill_null("")
+
+
+def as_json(column: pa.Array) -> pa.Array:
+    """Spell each value as JSON, which has no NaN or infinity and takes null for them."""
+    column = _decoded(column)
+    type, text = column.type, _spelled(column)
+    if pa.types.is_floating(type):
+        text = pc.if_else(pc.is_finite(column.cast(pa.float64())), text, None)
+    elif not (is_number(type) or pa.types.is_boolean(type) or pa.types.is_nested(type)):
+        quoted = [None if value is None else encode_basestring(value) for value in text.to_pylist()]
+        text = pa.array(quoted, pa.string())
+    return text.fill_null("null")
+
+
+def is_number(type: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type))
+
+
+def _decoded(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def _spelled(column: pa.Array) -> pa.Array:
+    column = _decoded(column)
+    type = column.type
+    if pa.types.is_duration(type):
+        return pc.binary_join_element_wise(column.cast(pa.string()), type.unit, " ")
+    if pa.types.is_nested(type):
+        values = column.cast(_with_times_as_text(type)).to_pylist()
+        cells = [None if value is None else json.dumps(_plain(value), ensure_ascii=False) for value in values]
+    elif isinstance(type, pa.BaseExtensionType) or "binary" in str(type):
+        cells = [None if value is None else str(_plain(value)) for value in column.to_pylist()]
+    else:
+        return column.cast(pa.string())
+    return pa.array(cells, pa.string())
+
+
+def _with_times_as_text(type: pa.DataType) -> pa.DataType:
+    """Python's own times cannot hold nanoseconds."""
+    if pa.types.is_struct(type):
+        return pa.struct([field.with_type(_with_times_as_text(field.type)) for field in type])
+    if pa.types.is_map(type):
+        return pa.map_(_with_times_as_text(type.key_type), _with_times_as_text(type.item_type))
+    if pa.types.is_nested(type):
+        return pa.large_list(_with_times_as_text(type.value_type))
+    return pa.string() if pa.types.is_temporal(type) else type
+
+
+def _plain(value: Any) -> Any:
+    """Reduce a value to what JSON can hold."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "backslashreplace")
+    return value if value is None or isinstance(value, int) else str(value)
