@@ -1,0 +1,77 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+import comity
+from comity.cli import app
+
+
+def check(*arguments):
+    result = CliRunner().invoke(app, ["check", *arguments], catch_exceptions=False)
+    assert result.exit_code == 0
+    return result.stdout
+
+
+def run(*arguments, **environment):
+    command = [sys.executable, "-m", "comity", "check", *arguments]
+    return subprocess.run(command, capture_output=True, env=os.environ | environment, check=False)
+
+
+def test_shows_the_verdict_and_a_bar_for_each_label():
+    result = comity.load().score("You absolute idiot.")
+    verdict, *rows, stage = check("You absolute idiot.").splitlines()
+    assert verdict == f"Flagged: {', '.join(result.labels)}"
+    assert stage == f"Answered by the {result.stage}."
+    for row, (label, score) in zip(rows, result.scores.items(), strict=True):
+        filled = round(score * 20)
+        assert row.split() == [label, "█" * filled + "░" * (20 - filled), f"{score:.3f}"]
+
+
+@pytest.mark.parametrize("text", ["Thanks for your help.", ""])
+def test_a_clean_comment_is_not_flagged(text):
+    assert check(text).startswith("Not flagged\n")
+
+
+@pytest.mark.parametrize("model", ["fast", "accurate"])
+def test_json_is_the_librarys_result(model):
+    text = "Well, that was a silly thing to write."
+    result = comity.load(model).score(text)
+    assert json.loads(check(text, "--json", "--model", model)) == {
+        "flagged": result.flagged,
+        "labels": list(result.labels),
+        "scores": pytest.approx(result.scores),
+        "stage": result.stage,
+        "foreign_language": None,
+    }
+
+
+def test_marks_another_language():
+    text = "Muchas gracias por la respuesta, pero creo que este artículo necesita más fuentes."
+    assert "not English (it reads as 'es')" in check(text)
+    assert json.loads(check(text, "--json"))["foreign_language"] == "es"
+
+
+def test_an_ascii_terminal_gets_ascii_bars_even_for_bytes_that_are_not_utf8():
+    done = run(b"You absolute idiot. \xff", PYTHONIOENCODING="ascii")
+    assert done.returncode == 0
+    assert "####" in done.stdout.decode("ascii")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["idiot \x1b]0;title\x07"],
+        ["--\x1b]0;title\x07"],
+        ["unquoted", "\x1b]0;title\x07"],
+        ["hello", "--model", "\x1b]0;title\x07"],
+    ],
+)
+def test_control_characters_never_reach_the_terminal(arguments):
+    done = run(*arguments)
+    assert done.stdout + done.stderr
+    assert b"\x1b]" not in done.stdout + done.stderr
+    assert b"Traceback" not in done.stderr
