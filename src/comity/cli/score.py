@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
@@ -58,19 +58,19 @@ def score(
         raise InputError("--only-flagged and --only-clean together would keep nothing. Choose one.")
     if file == "-" and sys.stdin.isatty():
         raise InputError("Name a file of comments, or pipe one in. For one comment, use `comity check`.")
-    to_terminal = sys.stdout.isatty() and (output == "-" or _is_standard_output(Path(output)))
-    if to_terminal and output_format is Format.PARQUET:
-        raise InputError("Parquet cannot be shown on a terminal. Name a file with -o.")
 
     from comity.tables.scoring import score_file
 
     detector = load(model, threads=threads)
     started = time.perf_counter()
-    with _progress(shown=sys.stderr.isatty() and not (quiet or to_terminal)) as progress:
+    with (
+        _destination(output, output_format) as out,
+        _progress(shown=sys.stderr.isatty() and not (quiet or isinstance(out, Escaping))) as progress,
+    ):
         summary = score_file(
             detector,
             sys.stdin.buffer if file == "-" else file,
-            Escaping(sys.stdout) if to_terminal else sys.stdout.buffer if output == "-" else output,
+            out,
             input_format=input_format,
             output_format=output_format,
             text_column=text_column,
@@ -82,14 +82,23 @@ def score(
             kaggle=kaggle,
             progress=progress,
         )
-    sys.stdout.flush()
     if not quiet:
         for line in _summary(summary, time.perf_counter() - started, output):
             typer.echo(printable(line), err=True)
 
 
-def _is_standard_output(path: Path) -> bool:
-    return path in (Path("/dev/stdout"), Path("/dev/tty"))
+@contextmanager
+def _destination(output: str, format: Format | None) -> Iterator[IO[bytes] | str]:
+    """Yield the name of a file to write, or a stream, which is made safe if it leads to a terminal."""
+    standard = output in ("-", "/dev/stdout")
+    if not (standard or Path(output).is_char_device()):
+        yield output
+        return
+    with nullcontext(sys.stdout) if standard else Path(output).open("w") as stream:
+        if stream.isatty() and format is Format.PARQUET:
+            raise InputError("Parquet cannot be shown on a terminal. Name a file with -o.")
+        yield Escaping(stream) if stream.isatty() else stream.buffer
+        stream.flush()
 
 
 @contextmanager

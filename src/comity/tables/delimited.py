@@ -41,12 +41,12 @@ def read_delimited(
 
     def chunks() -> Iterator[Rows]:
         while True:
-            rows, places = _take(records, names, limit, header.separator, source.name)
-            if not rows:
+            values, places = _take(records, names, limit, header.separator, source.name)
+            if not places:
                 return
-            columns = list(zip(*rows, strict=True))
+            columns = [values[index :: len(names)] for index in range(len(names))]
             cells = pa.record_batch([strings(column) for column in columns], schema=schema)
-            texts = [] if text_index is None else list(columns[text_index])
+            texts = [] if text_index is None else columns[text_index]
             yield Rows(cells, texts, places, source.share_read())
 
     return Table(source.name, format, schema, text_index, chunks(), header.lines_above)
@@ -96,23 +96,24 @@ def _records(
 
 def _take(
     records: Iterator[tuple[int, list[str]]], names: list[str], limit: int, separator: str, file: str
-) -> tuple[list[list[str]], list[int]]:
-    """Gather the next chunk of rows, each as wide as the header, and their line numbers."""
+) -> tuple[list[str], list[int]]:
+    """Gather the values of the next rows, each as wide as the header, and their line numbers."""
     width, size = len(names), 0
-    rows, places = [], []
+    values: list[str] = []
+    places = []
     for line, row in records:
         joined = "".join(row)
         # In a table of one column, "" is an empty comment, and only a line with nothing on it is no row.
-        if not row or (width > 1 and (not joined or joined.isspace())):
+        if (not joined or joined.isspace()) and (width > 1 or not row):
             continue
         if len(row) != width:
             row = _fitted(row, names, separator, f"{file}, line {line}")
-        rows.append(row)
+        values += row
         places.append(line)
         size += len(joined)
-        if len(rows) == limit or size > CHUNK_CHARACTERS:
+        if len(places) == limit or size > CHUNK_CHARACTERS:
             break
-    return rows, places
+    return values, places
 
 
 def _fitted(row: list[str], names: list[str], separator: str, place: str) -> list[str]:

@@ -14,6 +14,8 @@ from comity.tables.table import MAX_COLUMNS
 
 _TITLE_ROWS = 20
 _ROWS_COMPARED = 10
+# In a table of one column a comma is part of the comment, but the parser needs some separator.
+_NO_SEPARATOR = "\x1f"
 
 
 @dataclass(frozen=True)
@@ -66,4 +68,4 @@ def _options(
         after_separator = row[1:] + [cell for other in below for cell in other[1:2]]
         padded = wide and all(cell.startswith(" ") for cell in after_separator if cell)
         merits = (named[index], not is_title(index), wide and fits, -starts[index], wide)
-        yield merits, Header(starts[index], separator, padded)
+        yield merits, Header(starts[index], separator if len(row) > 1 else _NO_SEPARATOR, padded)

@@ -18,7 +18,9 @@ from comity.tables.columns import JIGSAW_LABELS, find, listed, matching, plain, 
 from comity.tables.reading import open_source, read_table
 from comity.tables.table import Table
 
-_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "": math.nan}
+_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0} | dict.fromkeys(
+    ["", "na", "n/a", "nan", "null"], math.nan
+)
 _NEVER_LABELS = re.compile(
     r"|(.*[\s_.-])?(id|index|split|fold|weight)|unnamed: \d+|__index_level_\d+__", re.I
 )
@@ -128,8 +130,6 @@ def _as_text(column: pa.ChunkedArray) -> pa.Array | None:
         text = column.cast(pa.large_string())
     except pa.ArrowException:
         return None
-    if pa.types.is_floating(column.type):
-        text = pc.if_else(pc.equal(text, "nan"), None, text)
     return pc.utf8_trim_whitespace(text.fill_null("")).combine_chunks()
 
 

@@ -38,6 +38,7 @@ def read_parquet(source: Source, text_column: str | None, comments: bool) -> Tab
         done = 0
         with _reporting_damage(source.name):
             for cells in _batches(file, limit):
+                cells.validate(full=True)
                 texts = []
                 if text_index is not None:
                     texts = cells.column(text_index).cast(pa.large_string()).fill_null("").to_pylist()

@@ -13,6 +13,7 @@ from typing import IO, Literal, cast
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from comity.detector import Detector
 from comity.errors import InputError
@@ -24,7 +25,7 @@ from comity.tables.table import Table
 from comity.tables.writing import writer
 
 # Written as text, a score has six places and no exponent, so that it lines up and sorts.
-_SPELLED_SCORE = pa.decimal128(7, 6)
+_SPELLED_SCORE = pa.decimal32(7, 6)
 
 
 @dataclass
@@ -99,17 +100,17 @@ def score_file(
                     _check_clash(rows.keys, added, table.name)
                 scores = detector.predict_proba(rows.texts)
                 reached = scores >= thresholds
-                flagged = reached.any(axis=1)
-                new = [*(pa.array(column).cast(score_type) for column in scores.T), pa.array(flagged)]
+                flagged = np.asarray(reached.any(axis=1))
+                new = [*(_score_column(column, score_type) for column in scores.T), pa.array(flagged)]
                 columns = rows.cells.columns + new
                 scored = pa.record_batch([columns[index] for index in picks], schema=schema)
                 if only is not None:
-                    scored = scored.filter(flagged if only == "flagged" else ~flagged)
+                    scored = _kept(scored, flagged if only == "flagged" else ~flagged)
                 if len(scored):
                     write(scored)
                 for label, count in zip(detector.labels, reached.sum(axis=0).tolist(), strict=True):
                     summary.by_label[label] += count
-                summary.rows += len(flagged)
+                summary.rows += len(scores)
                 summary.flagged += int(flagged.sum())
                 summary.written += len(scored)
                 summary.share_read = rows.share_read
@@ -156,7 +157,7 @@ def _check_clash(names: Sequence[str], added: Sequence[str], file: str) -> None:
     taken = set(map(plain, added))
     if clashes := [name for name in names if plain(name) in taken]:
         prefix = "score_"
-        while any(plain(name).startswith(plain(prefix)) for name in clashes):
+        while any(plain(name).startswith(plain(prefix)) for name in names):
             prefix = f"new_{prefix}"
         raise InputError(
             f"{file} already has {'columns' if len(clashes) > 1 else 'a column'} called {listed(clashes)}. "
@@ -172,6 +173,19 @@ def _extended(table: Table, added: Sequence[str], score_type: pa.DataType) -> pa
         pa.field(flagged, pa.bool_()),
     ]
     return pa.schema(fields, table.schema.metadata)
+
+
+def _score_column(scores: NDArray[np.float32], type: pa.DataType) -> pa.Array:
+    if type == pa.float32():
+        return pa.array(scores)
+    return pa.array(np.rint(scores.astype(np.float64) * 10**type.scale).astype(np.int32)).view(type)
+
+
+def _kept(rows: pa.RecordBatch, wanted: NDArray[np.bool_]) -> pa.RecordBatch:
+    try:
+        return rows.filter(wanted)
+    except pa.ArrowNotImplementedError:  # Arrow cannot filter string views, but it can slice anything.
+        return pa.concat_batches([rows[:0], *(rows.slice(row, 1) for row in np.flatnonzero(wanted))])
 
 
 def _kaggle_schema(table: Table) -> pa.Schema:

@@ -12,6 +12,8 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
+from itertools import chain
 from typing import IO, Any
 
 from comity.errors import InputError
@@ -53,17 +55,30 @@ class Source:
 
     def lines(self, newline: str = "") -> Iterator[str]:
         """Yield each line with its line end. `newline` is what ends a line, as for `open`."""
-        text = io.TextIOWrapper(self._stream, self._encoding, newline=newline)
-        read, count = text.readline, 0
+        return chain.from_iterable(self._blocks(newline))
+
+    def _blocks(self, newline: str) -> Iterator[list[str]]:
+        """Split a block of lines at a time: reading them one by one would take as long as scoring them."""
+        count = size = 0
+        unfinished: list[str] = []
         try:
-            while line := read(MAX_LINE_CHARACTERS):
-                count += 1
-                if len(line) == MAX_LINE_CHARACTERS:
+            for text in codecs.iterdecode(
+                iter(partial(self._stream.read, _BUFFER_BYTES), b""), self._encoding
+            ):
+                # A carriage return at the very end may be half of a CRLF.
+                end = 1 + max(text.rfind("\n"), -1 if newline else text.rfind("\r", 0, -1))
+                if size + (end or len(text)) > MAX_LINE_CHARACTERS:
                     raise InputError(
-                        f"{self.name}, line {count}: the line is over the limit of "
+                        f"{self.name}, line {count + 1}: the line is over the limit of "
                         f"{MAX_LINE_CHARACTERS:,} characters. Split it into parts."
                     )
-                yield line
+                if end:
+                    lines = io.StringIO("".join(unfinished) + text[:end], newline).readlines()
+                    count, size, unfinished = count + len(lines), 0, []
+                    yield lines
+                unfinished.append(text[end:])
+                size += len(text) - end
+            yield io.StringIO("".join(unfinished), newline).readlines()
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 count += error.object.count(b"\n", 0, error.start)

@@ -16,7 +16,7 @@ CHUNK_CHARACTERS = 4_000_000
 CHUNK_CELLS = 200_000
 MAX_COLUMNS = 16_384
 
-OBJECTS = pa.field("object", pa.string(), metadata={"comity": "whole JSON objects"})
+OBJECTS = pa.field("{}", pa.string(), metadata={"comity": "whole JSON objects"})
 """The one column of JSON Lines that is bound for JSON Lines, and so passed on as it was written."""
 
 

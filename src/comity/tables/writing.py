@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO
@@ -11,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from comity.errors import InputError
+from comity.tables.columns import quoted
 from comity.tables.formats import Format
 from comity.tables.table import OBJECTS
 from comity.tables.values import as_json, as_text, is_number
@@ -26,6 +29,12 @@ def writer(
     out: IO[bytes], format: Format, schema: pa.Schema, text_index: int | None, exact: bool
 ) -> Iterator[Callable[[pa.RecordBatch], None]]:
     """Yield a function that writes rows of `schema`. Unless `exact`, no cell of text reads as a formula."""
+    name, uses = Counter(schema.names).most_common(1)[0]
+    if uses > 1 and format in (Format.PARQUET, Format.JSONL):
+        raise InputError(
+            f"{uses} columns are called {quoted(name)}, which a {format} file cannot hold. "
+            "Rename them, or write CSV."
+        )
     if format is Format.PARQUET:
         with pq.ParquetWriter(out, schema) as parquet:
             yield parquet.write_batch

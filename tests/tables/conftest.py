@@ -1,0 +1,49 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from comity.tables.scoring import score_file
+
+
+class IdiotSpotter:
+    """Stands in for a detector, with scores that a test can state exactly."""
+
+    def __init__(self, labels=("toxic",)):
+        self.labels = labels
+        self.thresholds = dict.fromkeys(labels, 0.5)
+        self.seen = []
+
+    def predict_proba(self, texts):
+        self.seen += texts
+        scores = np.array([0.75 if "idiot" in text else 0.0 for text in texts], np.float32)
+        return scores[:, None] / np.arange(1, len(self.labels) + 1, dtype=np.float32)
+
+
+@pytest.fixture
+def spotter():
+    return IdiotSpotter()
+
+
+@pytest.fixture
+def make_spotter():
+    return IdiotSpotter
+
+
+@pytest.fixture
+def scored(spotter):
+    """Score the content of a file called `name`, and return the output as text."""
+
+    def run(content, name="in.csv", **options):
+        out = io.BytesIO()
+        data = content.encode() if isinstance(content, str) else content
+        score_file(spotter, io.BytesIO(data), out, name=name, **options)
+        return out.getvalue().decode()
+
+    return run
+
+
+@pytest.fixture
+def scored_rows(scored):
+    return lambda *args, **options: list(csv.reader(io.StringIO(scored(*args, **options), newline="")))
