@@ -55,7 +55,7 @@ def test_typed_files_give_the_same_labels(write, tmp_path):
 
 
 def test_weights_are_found_or_named(write):
-    path = write("text,rude,Weight,share\na,1,9.5,1\nb,0,1,0.5\n")
+    path = write('text,rude,Weight,share\na,1,"9,5",1\nb,0,1,0.5\n')
     assert_array_equal(read_labelled(path).weights, [9.5, 1])
     data = read_labelled(path, weight_column="share")
     assert data.labels == ("rude",)
@@ -94,6 +94,7 @@ def test_a_labels_file_that_does_not_match_is_reported(write, labels, message):
         ("text,rude\na,1\n", {"labels": "rude"}, "must be a list"),
         ("text,rude\na,1\n", {"labels": ["text"]}, "does not hold numbers"),
         ("text,rude,weight\na,1,-2\n", {}, "line 2: the column 'weight' holds '-2'"),
+        ('text,rude,weight\na,1,"1,500"\n', {}, "holds '1,500'"),
         ("text,rude,weight\na,1,0\n", {}, "every weight"),
     ],
 )

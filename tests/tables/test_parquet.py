@@ -86,11 +86,12 @@ def test_a_long_comment_that_repeats_is_not_unpacked_all_at_once():
     ("content", "message"),
     [
         (saved(pa.table({"text": [1]})), "holds int64, not text"),
+        (saved(pa.table({"text": ["a"], "at": pa.array([0], pa.timestamp("ms", "Mars"))})), "Write Parquet"),
         (saved(TABLE)[:-20], "damaged"),
         (b"text\nhello\n", "not a Parquet file"),
         (b"", "not a Parquet file"),
     ],
-    ids=["numbers", "cut", "csv", "empty"],
+    ids=["numbers", "zone", "cut", "csv", "empty"],
 )
 def test_an_unusable_file_is_named(scored, content, message):
     with pytest.raises(InputError, match=message):

@@ -214,7 +214,8 @@ def _label(value: str) -> float:
 
 
 def _weight(value: str) -> float:
-    number = _number(value)
+    # 1,5 has a decimal comma, but 1,500 may not.
+    number = _number(value.replace(",", ".") if re.fullmatch(r"0,\d+|\d+,(\d\d?|\d{4,})", value) else value)
     return number if number >= 0 else _INVALID
 
 

@@ -10,6 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from comity.errors import InputError
+
 
 def as_text(column: pa.Array) -> pa.Array:
     """Spell each value as a CSV cell would: nothing for null, and JSON for a list or a record."""
@@ -37,7 +39,15 @@ def _decoded(column: pa.Array) -> pa.Array:
 
 
 def _spelled(column: pa.Array) -> pa.Array:
-    column = _decoded(column)
+    try:
+        return _converted(_decoded(column))
+    except pa.ArrowException as error:
+        raise InputError(
+            f"A column of {column.type} cannot be written as text ({error}). Write Parquet to keep it."
+        ) from error
+
+
+def _converted(column: pa.Array) -> pa.Array:
     type = column.type
     if pa.types.is_duration(type):
         return pc.binary_join_element_wise(column.cast(pa.string()), type.unit, " ")
