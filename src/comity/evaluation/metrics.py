@@ -183,10 +183,10 @@ class _Table:
         # Each row is judged on the labels that it has. To drop the partly labelled rows would drop only
         # clean ones, since one positive label settles a row.
         return _Column(
-            self.known.any(axis=1),
-            self.truth.any(axis=1),
+            np.any(self.known, axis=1),
+            np.any(self.truth, axis=1),
             np.where(self.known, self.scores, 0).max(axis=1, initial=0),
-            (self.flagged & self.known).any(axis=1),
+            np.any(self.flagged & self.known, axis=1),
         )
 
     def mean_auc(self, weights: Floats) -> Floats:

@@ -69,17 +69,17 @@ def median_seconds(job: Callable[[], object], *, seconds: float = 2.0, runs: int
     return float(np.median(times))
 
 
-def fair_sample(items: Sequence[_Item], count: int) -> list[_Item]:
-    """Draw one item from each of `count` equal groups of like length, and shuffle them.
+def fair_sample(items: Sequence[_Item], count: int, size: Callable[[_Item], int] = len) -> list[_Item]:
+    """Draw one item from each of `count` equal groups of like size, and shuffle them.
 
     Time follows length, and comments' lengths have a long tail that a plain small sample gets wrong.
     """
     if count < 1:
         raise InputError(f"A sample needs 1 or more comments, not {count}.")
-    by_length = sorted(items, key=len)
-    count = min(count, len(by_length))
+    by_size = sorted(items, key=size)
+    count = min(count, len(by_size))
     chance = random.Random(0)
-    edges = [group * len(by_length) // count for group in range(count)] + [len(by_length)]
-    drawn = [by_length[chance.randrange(start, end)] for start, end in pairwise(edges)]
+    edges = [group * len(by_size) // count for group in range(count)] + [len(by_size)]
+    drawn = [by_size[chance.randrange(start, end)] for start, end in pairwise(edges)]
     chance.shuffle(drawn)
     return drawn

@@ -1,0 +1,145 @@
+"""`comity evaluate`: measure models against labelled comments."""
+
+from __future__ import annotations
+
+import json
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from comity.cli.options import Encoding, Json, Labels, TextColumn, Threads
+from comity.cli.terminal import printable
+from comity.detector import load
+from comity.errors import InputError
+from comity.evaluation.metrics import RESAMPLES
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from comity.evaluation.comparison import Comparison
+    from comity.evaluation.summary import Cell, Grid
+
+_Models = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--model",
+        "-m",
+        help="fast, balanced, accurate, or a model folder. Repeat it to compare models.",
+        show_default="balanced",
+    ),
+]
+_Report = Annotated[
+    Path | None, typer.Option(dir_okay=False, help="Write an HTML page with curves and the worst errors.")
+]
+_LabelsFile = Annotated[
+    Path | None,
+    typer.Option(
+        help="A file of labels to match to the comments by id.",
+        show_default="test_labels.csv, for a test.csv with no labels",
+    ),
+]
+_WeightColumn = Annotated[
+    str | None, typer.Option(help="The column of sample weights.", show_default="weight, if there is one")
+]
+_Resamples = Annotated[int, typer.Option(min=0, max=100_000, help="Bootstrap resamples; 0 for no intervals.")]
+
+
+def evaluate(
+    data: Annotated[Path, typer.Argument(help="A file of comments and their labels.")],
+    models: _Models = None,
+    as_json: Json = False,
+    report: _Report = None,
+    labels: Labels = None,
+    labels_file: _LabelsFile = None,
+    weight_column: _WeightColumn = None,
+    text_column: TextColumn = None,
+    encoding: Encoding = "utf-8",
+    resamples: _Resamples = RESAMPLES,
+    threads: Threads = None,
+) -> None:
+    """Measure the quality of one or more models on labelled comments."""
+    from comity.evaluation import summary
+    from comity.evaluation.comparison import compare
+    from comity.evaluation.report import render
+    from comity.tables.atomic import replacing
+    from comity.tables.labelled import read_labelled
+
+    read = partial(
+        read_labelled,
+        data,
+        labels=None if labels is None else labels.split(","),
+        text_column=text_column,
+        weight_column=weight_column,
+        encoding=encoding,
+    )
+    try:
+        labelled = read(labels_file=labels_file)
+    except InputError as error:
+        if labels_file or "has no column" not in str(error) or not (labels_file := _labels_beside(data)):
+            raise
+        labelled = read(labels_file=labels_file)
+    source = str(data) if labels_file is None else f"{data} with labels from {labels_file}"
+    if report and report.exists() and any(path and report.samefile(path) for path in (data, labels_file)):
+        raise InputError(f"The report would overwrite the input {report}. Choose another name.")
+
+    detectors = {name: load(name, threads=threads) for name in models or ["balanced"]}
+    with replacing(report) if report else nullcontext() as page:
+        comparison = compare(detectors, labelled, resamples=resamples)
+        if page:
+            page.write(render(comparison, source))
+    if as_json:
+        typer.echo(json.dumps(summary.as_json(comparison, source), indent=2))
+    else:
+        _show(comparison, source)
+    if report:
+        typer.echo(f"Wrote {printable(str(report))}.", err=True)
+
+
+def _labels_beside(data: Path) -> Path | None:
+    """Find `test_labels.csv` for `test.csv`."""
+    stem, dot, suffixes = data.name.partition(".")
+    beside = data.with_name(f"{stem}_labels{dot}{suffixes}")
+    return beside if beside.is_file() else None
+
+
+def _show(comparison: Comparison, source: str) -> None:
+    from rich.console import Console
+
+    from comity.evaluation import summary
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    for line in summary.introduction(comparison, source):
+        console.print(printable(line), soft_wrap=True)
+    for grid in summary.side_by_side(comparison):
+        console.print("", _table(grid, intervals=True), crop=False)
+    for model in comparison.models:
+        grid = summary.by_label(f"{model.name}, by label", model.quality.labels)
+        console.print("", _table(grid, intervals=False), crop=False)
+
+
+def _table(grid: Grid, intervals: bool) -> Table:
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    def shown(cell: Cell) -> Text:
+        text = Text(printable(cell.text))
+        return (
+            text.append(f" {cell.interval.replace(' ', '')}", "dim") if intervals and cell.interval else text
+        )
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0, title_justify="left", title_style="bold")
+    table.title = printable(grid.title)
+    rows = [list(map(shown, row)) for row in grid.rows]
+    for place, (name, *cells) in enumerate(zip(grid.header, *rows, strict=True)):
+        # A table that is too wide runs past the edge, since squeezing it would cut figures short.
+        longest = max((len(word) for cell in cells for word in str(cell).split()), default=0)
+        table.add_column(
+            printable(name), justify="right" if place else "left", overflow="fold", min_width=longest
+        )
+    for row in rows:
+        table.add_row(*row)
+    return table

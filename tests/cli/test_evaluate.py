@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from comity.cli import app
+from comity.errors import InputError, ModelError
+
+RUDE, KIND = "You absolute idiot.", "Thanks for your help."
+
+
+def evaluate(*arguments):
+    result = CliRunner().invoke(app, ["evaluate", *map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+@pytest.fixture
+def data(tmp_path):
+    """One hit, a false alarm that weighs 3, and a pass."""
+    path = tmp_path / "data.csv"
+    path.write_text(f"text,toxic,weight\n{RUDE},1,1\n{RUDE},0,3\n{KIND},0,1\n")
+    return path
+
+
+def test_json_has_weighted_figures_for_each_model(data):
+    result = json.loads(evaluate(data, "--json", "-m", "fast", "-m", "balanced"))
+    fast, balanced = result["models"]
+    assert (result["rows"], result["weighted"], fast["model"]) == (3, True, "fast")
+    assert (fast["mean_auc"]["value"], fast["labels"]["toxic"]["precision"]["value"]) == (0.625, 0.25)
+    assert (fast["difference"], balanced["difference"]["mean_auc"]["value"]) == (None, 0)
+
+
+def test_a_narrow_terminal_cuts_no_figure_and_gets_no_control_character(data, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    data = data.rename(data.with_name("[red]\x1b[2J.csv"))
+    shown = evaluate(data, "-m", "fast", "-m", "balanced")
+    assert "[red]\\x1b[2J.csv" in shown
+    assert not {"\x1b", "…"} & set(shown)
+    assert shown.count("0.6250") >= 6
+
+
+@pytest.mark.parametrize("name", ["test_labels.csv", "answers.csv"])
+def test_kaggle_files_are_joined_by_id(tmp_path, name):
+    (tmp_path / "test.csv").write_text(f"id,comment_text\na,{RUDE}\nb,{RUDE}\nc,{KIND}\n")
+    (tmp_path / name).write_text("id,toxic,insult\nc,0,0\nb,-1,-1\na,1,1\n")
+    option = ["--labels-file", tmp_path / name] if name == "answers.csv" else []
+    result = json.loads(evaluate(tmp_path / "test.csv", "--json", *option))
+    assert (result["rows"], result["skipped_rows"], result["models"][0]["mean_auc"]["value"]) == (2, 1, 1)
+    assert name in result["data"]
+
+
+def test_a_file_keeps_its_own_labels_and_its_own_errors(data):
+    data.with_name("data_labels.csv").write_text("id,toxic\na,1\nb,0\n")
+    assert json.loads(evaluate(data, "--json"))["rows"] == 3
+    data.write_text(f"id,text,toxic\na,{RUDE},1\nb,{KIND},perhaps\n")
+    with pytest.raises(InputError, match="perhaps"):
+        evaluate(data)
+
+
+def test_a_failed_run_harms_neither_the_input_nor_an_earlier_report(data, tmp_path):
+    report = tmp_path / "report.html"
+    evaluate(data, "--report", report)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert RUDE in report.read_text(encoding="utf-8")
+    with pytest.raises(InputError, match="overwrite the input"):
+        evaluate(data, "--report", data)
+    with pytest.raises(ModelError, match="no model 'quick'"):
+        evaluate(data, "--report", report, "-m", "fast", "-m", "quick")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_report_needs_no_extra(data, tmp_path):
+    script = (
+        "import sys; sys.modules.update(dict.fromkeys(['matplotlib', 'sklearn', 'torch', 'pandas']));"
+        "from comity.cli import main; main()"
+    )
+    command = [sys.executable, "-c", script, "evaluate", data, "--json", "--report", tmp_path / "out.html"]
+    assert json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["rows"] == 3
+    assert (tmp_path / "out.html").read_bytes().endswith(b"</html>")
