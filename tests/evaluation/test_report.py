@@ -63,6 +63,7 @@ def test_each_question_with_both_classes_has_three_charts_and_a_line_per_model(s
     lines = [line["points"] for line in page.all("polyline")]
     assert len(lines) == 3 * 2 + 3
     assert lines[:2] == ["0,260 0,0 260,0", "0,260 260,260 260,0"]
+    assert lines[2] == "0,0 260,0 260,130"
 
 
 def test_the_page_does_not_grow_with_the_data(scripted, labelled):

@@ -137,9 +137,8 @@ def _table(grid: Grid, intervals: bool) -> Table:
     for place, (name, *cells) in enumerate(zip(grid.header, *rows, strict=True)):
         # A table that is too wide runs past the edge, since squeezing it would cut figures short.
         longest = max((len(word) for cell in cells for word in str(cell).split()), default=0)
-        table.add_column(
-            printable(name), justify="right" if place else "left", overflow="fold", min_width=longest
-        )
+        heading = printable(name) if intervals else name.replace(" ", "\n")
+        table.add_column(heading, justify="right" if place else "left", overflow="fold", min_width=longest)
     for row in rows:
         table.add_row(*row)
     return table

@@ -50,7 +50,7 @@ def swatch(style: int) -> Element:
 
 def _points(x: Floats, y: Floats) -> Floats:
     """Return the line in half pixels without repeats, so that its size does not grow with the data."""
-    points: Floats = np.round(np.column_stack([x, 1 - y])[~np.isnan(y)] * _SIDE * 2) / 2
+    points: Floats = np.round(np.column_stack([x, 1 - y]) * _SIDE * 2) / 2
     _, firsts = np.unique(points, axis=0, return_index=True)
     return points[np.sort(firsts)]
 

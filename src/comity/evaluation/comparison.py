@@ -142,7 +142,10 @@ def _left_out(
 
 def _union_note(name: str, of_file: Sequence[str], of_model: Sequence[str]) -> str:
     subject = "its one score" if of_model == (ANY,) else "it shares no label with the file, so its top score"
-    return f"{name}: {subject} is compared with whether any of {listed(of_file)} applies."
+    return (
+        f"{name}: {subject} is compared with whether any of {listed(of_file)} applies. "
+        "Its means are of that one question."
+    )
 
 
 def _difference(

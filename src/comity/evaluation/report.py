@@ -85,7 +85,8 @@ def _add_question(section: Element, title: str, question: _Question, comparison:
     }
     if drawn:
         roc = {place: (c.false_positive_rate, c.recall) for place, c in drawn.items()}
-        precision = {place: (c.recall, c.precision) for place, c in drawn.items()}
+        # Precision is undefined before anything is flagged, and by convention is drawn from 1.
+        precision = {place: (c.recall, np.nan_to_num(c.precision, nan=1)) for place, c in drawn.items()}
         bins = {place: (c.bin_score, c.bin_rate) for place, c in drawn.items()}
         section.append(chart("ROC", ("False positive rate", "Recall"), roc, diagonal=True))
         section.append(chart("Precision and recall", ("Recall", "Precision"), precision))
