@@ -1,0 +1,140 @@
+"""Linear models on hashed word and character n-grams, with the features that training fits them on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from comity.compiling import kernel, step
+from comity.stages.scorer import Part
+from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
+from comity.text.batch import Batch
+from comity.text.folding import MAX_GROWTH
+from comity.text.hashing import SEED, bucket, extend, pair
+from comity.text.splitting import Words, normalise, room_for
+from comity.text.windows import pool, window_count, window_range
+
+LARGEST_WINDOW = 4096
+LONGEST_NGRAM = 8
+
+
+class Ngrams(NamedTuple):
+    """Which n-grams are features. Words hash into the first `buckets` columns, characters into the next."""
+
+    words: int  # the longest word n-gram
+    characters: int  # the longest character n-gram, from 2 up; 0 for none
+    buckets: int
+
+    @property
+    def columns(self) -> int:
+        return self.buckets * (2 if self.characters else 1)
+
+
+class Linear:
+    """A feature is `(1 + log(count)) * scale`; words and characters are each scaled to unit length."""
+
+    grain = 40_000
+
+    def __init__(self, part: Part, labels: int) -> None:
+        ngrams = Ngrams(
+            part.number("word_ngrams", 1, LONGEST_NGRAM),
+            part.number("character_ngrams", 0, LONGEST_NGRAM),
+            part.number("buckets", 1, 2**28),
+        )
+        self._weights = (
+            tuple(ngrams),
+            part.array("rows", np.float32, ngrams.columns, 1 + labels),  # A scale, then the weights.
+            part.array("bias", np.float32, labels),
+            part.number("window", 1, LARGEST_WINDOW),
+        )
+
+    def logits(self, batch: Batch) -> Floats:
+        return _linear(*batch, *self._weights)  # type: ignore[arg-type]
+
+
+@step
+def _list_ngrams(words: Words, begin: int, end: int, ngrams: tuple[int, int, int], out: Int32s) -> int:
+    longest_words, longest_characters, buckets = ngrams
+    count = 0
+    for first in range(begin, end):
+        state = np.uint64(0)
+        for at in range(first, min(first + longest_words, end)):
+            state = pair(state, words.hashes[at])
+            out[count] = bucket(state, buckets)
+            count += 1
+    letters = words.letters[words.bounds[begin] : words.bounds[end]]
+    for first in range(
+        -1, len(letters) if longest_characters else -1
+    ):  # -1 is the space before the first word.
+        state = extend(SEED, letters[first])
+        for at in range(first + 1, min(first + longest_characters, len(letters))):
+            state = extend(state, letters[at])
+            out[count] = buckets + bucket(state, buckets)
+            count += 1
+    return count
+
+
+@kernel
+def count_ngrams(
+    letters: Bytes, bounds: Int32s, hashes: Hashes, begin: int, end: int, ngrams: tuple[int, int, int]
+) -> tuple[Int32s, Floats]:
+    """Return the distinct columns of some words' n-grams, and `1 + log(count)` for each."""
+    most = (end - begin) * ngrams[0] + (bounds[end] - bounds[begin] + 1) * ngrams[1]
+    columns = np.empty(most + 1, np.int32)
+    listed = _list_ngrams(Words(letters, bounds, hashes), begin, end, ngrams, columns)
+    places, counts = np.zeros(4 * listed + 1, np.int32), np.zeros(listed, np.float32)
+    distinct = 0
+    for i in range(listed):
+        column = columns[i]
+        slot = bucket(np.uint64(column), len(places))
+        while places[slot] and columns[places[slot] - 1] != column:
+            slot = slot + 1 if slot + 1 < len(places) else 0
+        if not places[slot]:
+            columns[distinct] = column
+            distinct += 1
+            places[slot] = distinct
+        counts[places[slot] - 1] += 1
+    for i in range(distinct):
+        if counts[i] > 1:
+            counts[i] = 1 + np.log(counts[i])
+    return columns[:distinct], counts[:distinct]
+
+
+@kernel
+def _linear(
+    data: Bytes,
+    starts: Int64s,
+    ends: Int64s,
+    ngrams: tuple[int, int, int],
+    rows: Floats,
+    bias: Floats,
+    window: int,
+) -> Floats:
+    logits = np.empty((len(starts), len(bias)), np.float32)
+    untracked = np.empty((0, 2), np.int32)
+    for text in range(len(starts)):
+        size = ends[text] - starts[text]
+        words = room_for(size)
+        count = normalise(
+            data[starts[text] : ends[text]], words, 0, np.empty(MAX_GROWTH * size, np.uint8), untracked
+        )
+        by_window = np.empty((window_count(count, window), len(bias)), np.float32)
+        for index in range(len(by_window)):
+            begin, end = window_range(count, window, index)
+            columns, counts = count_ngrams(words.letters, words.bounds, words.hashes, begin, end, ngrams)
+            for i in range(len(columns)):  # A loop of its own, so that the cache misses overlap.
+                counts[i] *= rows[columns[i], 0]
+            sums = np.zeros(
+                (2, 1 + len(bias)), np.float32
+            )  # For words and for characters: length², then logits.
+            for i in range(len(columns)):
+                block = 1 if columns[i] >= ngrams[2] else 0
+                sums[block, 0] += counts[i] * counts[i]
+                for label in range(1, 1 + len(bias)):
+                    sums[block, label] += counts[i] * rows[columns[i], label]
+            for label in range(len(bias)):
+                by_window[index, label] = bias[label]
+                for block in range(2):
+                    if sums[block, 0] > 0:
+                        by_window[index, label] += sums[block, 1 + label] / np.sqrt(sums[block, 0])
+        pool(by_window, logits[text])
+    return logits

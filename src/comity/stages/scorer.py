@@ -1,0 +1,53 @@
+"""What a scorer is, at run time and as stored."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from comity.errors import ModelError
+from comity.text.arrays import Floats
+from comity.text.batch import Batch
+
+
+class Scorer(Protocol):
+    grain: int
+    """The bytes of text that are worth handing to another thread."""
+
+    def logits(self, batch: Batch) -> Floats:
+        """Return (comments, labels) logits; NaN for a comment with no words."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One trained scorer, as a model folder holds it.
+
+    Kernels do not check bounds, so scorers take every size and array through `number` and `array`.
+    """
+
+    kind: str
+    settings: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]
+    graph: bytes = b""
+
+    def number(self, name: str, lowest: int, highest: int) -> int:
+        value = self.settings.get(name)
+        if not isinstance(value, int) or not lowest <= value <= highest:
+            raise ModelError(f"the {self.kind} setting '{name}' is not from {lowest} to {highest}")
+        return value
+
+    def array(self, name: str, dtype: DTypeLike, *shape: int | None) -> NDArray[Any]:
+        """Return an array of this type and shape, where None stands for any length but 0."""
+        array = self.arrays.get(name)
+        if (
+            array is None
+            or array.dtype != np.dtype(dtype)
+            or array.ndim != len(shape)
+            or any(
+                size == 0 if wanted is None else size != wanted
+                for size, wanted in zip(array.shape, shape, strict=True)
+            )
+        ):
+            raise ModelError(f"the {self.kind} array '{name}' is missing or has the wrong shape")
+        return np.require(array, requirements="CAW")

@@ -1,0 +1,65 @@
+"""The normaliser as Python calls it: for a batch, or for one text with offsets."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from comity.compiling import kernel
+from comity.text.arrays import Bytes, Int32s, Int64s
+from comity.text.batch import Batch
+from comity.text.folding import MAX_GROWTH, fold
+from comity.text.splitting import Words, normalise, room_for, split
+
+
+class Word(NamedTuple):
+    """A normalised word, and the code points of the original text that it came from."""
+
+    text: str
+    start: int
+    end: int
+
+
+def words_of(text: str) -> list[Word]:
+    data = Batch.of([text]).data
+    words, count, spans = _split_with_spans(data)
+    characters_before = np.concatenate([[0], np.cumsum(data & 0xC0 != 0x80)])
+    offsets = characters_before[spans[:count]].tolist()
+    return [Word(word, *span) for word, span in zip(spellings(words, count), offsets, strict=True)]
+
+
+def split_batch(batch: Batch) -> tuple[Words, Int64s]:
+    """Return the words of all comments. Comment `i` has those from `offsets[i]` to `offsets[i + 1]`."""
+    letters, bounds, hashes, offsets = _split_batch(*batch)
+    return Words(letters, bounds, hashes), offsets
+
+
+def spellings(words: Words, count: int) -> list[str]:
+    return words.letters[: words.bounds[count]].tobytes().decode().split(" ")[:-1]
+
+
+@kernel
+def _split_batch(data: Bytes, starts: Int64s, ends: Int64s) -> tuple[Bytes, Int32s, np.ndarray, Int64s]:
+    total = longest = 0
+    for i in range(len(starts)):
+        total, longest = total + ends[i] - starts[i], max(longest, ends[i] - starts[i])
+    words = room_for(total)
+    folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    for i in range(len(starts)):
+        offsets[i + 1] = normalise(data[starts[i] : ends[i]], words, offsets[i], folded, untracked)
+    count = offsets[-1]
+    return words.letters[: words.bounds[count]], words.bounds[: count + 1], words.hashes[:count], offsets
+
+
+@kernel
+def _split_with_spans(text: Bytes) -> tuple[Words, int, Int32s]:
+    words, most = room_for(len(text)), MAX_GROWTH * len(text) + 1
+    folded, sources, spans = (
+        np.empty(most, np.uint8),
+        np.empty((most, 2), np.int32),
+        np.empty((most, 2), np.int32),
+    )
+    count = split(folded[: fold(text, folded, sources)], words, 0, spans)
+    for i in range(count):
+        spans[i, 0], spans[i, 1] = sources[spans[i, 0], 0], sources[spans[i, 1] - 1, 1]
+    return words, count, spans
