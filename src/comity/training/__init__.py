@@ -1,0 +1,1 @@
+"""Training: recipes, networks, fitting and export. Nothing at run time imports this package."""

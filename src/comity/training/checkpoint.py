@@ -1,0 +1,74 @@
+"""A run's state in one safetensors file, which a kill at any moment leaves whole."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+
+from comity.errors import InputError
+from comity.tables.atomic import replacing
+
+_FORMAT = "1"
+
+
+@dataclass
+class Position:
+    """How far a run has come."""
+
+    step: int = 0
+    seconds: float = 0.0
+    epoch_loss: float = 0.0  # The sum over the steps of this epoch so far.
+    epochs: list[dict[str, float]] = field(default_factory=list)  # The learning curves.
+
+
+@dataclass
+class Run:
+    learner: nn.Module
+    optimisers: list[torch.optim.Optimizer]
+    position: Position = field(default_factory=Position)
+    best: dict[str, Tensor] = field(default_factory=dict)  # The weights of the best epoch.
+
+    def save(self, path: Path) -> None:
+        tensors = {"random/state": torch.get_rng_state()}
+        tensors |= {f"weights/{name}": value for name, value in self.learner.state_dict().items()}
+        tensors |= {f"best/{name}": value for name, value in self.best.items()}
+        for number, optimiser in enumerate(self.optimisers):
+            for parameter, state in optimiser.state_dict()["state"].items():
+                tensors |= {f"{number}/{parameter}/{k}": torch.as_tensor(v) for k, v in state.items()}
+        # Copies, because cuDNN keeps a recurrent layer's weights in one block, which safetensors refuses.
+        tensors = {name: value.to("cpu", copy=value.is_cuda).contiguous() for name, value in tensors.items()}
+        notes = {"format": _FORMAT, "position": json.dumps(asdict(self.position))}
+        with replacing(path) as file:
+            file.write(safetensors.torch.save(tensors, notes))
+
+    def restore(self, path: Path) -> None:
+        try:
+            with safe_open(path, "pt") as file:
+                notes = file.metadata()
+            if notes["format"] != _FORMAT:
+                raise ValueError("another version of Comity wrote it")
+            groups = _grouped(safetensors.torch.load(path.read_bytes()))
+            self.position = Position(**json.loads(notes["position"]))
+            self.learner.load_state_dict(groups["weights"])
+        except (SafetensorError, ValueError, TypeError, KeyError, RuntimeError) as error:
+            raise InputError(f"Cannot resume from {path} ({error}). Start again with --force.") from error
+        self.best = groups.get("best", {})
+        torch.set_rng_state(groups["random"]["state"])
+        for number, optimiser in enumerate(self.optimisers):
+            state = {int(key): value for key, value in _grouped(groups.get(str(number), {})).items()}
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+            if isinstance(optimiser, torch.optim.SparseAdam):  # It counts steps in a plain number.
+                for entry in optimiser.state.values():
+                    entry["step"] = int(entry["step"])
+
+
+def _grouped(tensors: dict[str, Tensor]) -> dict[str, dict[str, Tensor]]:
+    groups: dict[str, dict[str, Tensor]] = {}
+    for name, value in tensors.items():
+        group, _, rest = name.partition("/")
+        groups.setdefault(group, {})[rest] = value
+    return groups

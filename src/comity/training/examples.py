@@ -1,0 +1,142 @@
+"""Labelled comments as training uses them: the task's targets, the held-out split, and the order of batches."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.errors import InputError
+from comity.tables.labelled import Labelled
+from comity.text.arrays import Floats, Int64s
+from comity.text.batch import Batch
+from comity.text.words import split_batch
+
+FEWEST_ROWS = 20
+ANY = "any"
+"""The one label of the toxic-or-clean task."""
+
+_PIECE = 2048
+_BATCHES_SORTED_TOGETHER = 50
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Comments stay UTF-8 and are split again for each batch, by the kernels that scoring uses."""
+
+    batch: Batch
+    labels: tuple[str, ...]
+    targets: Floats  # (comments, labels); NaN where unknown
+    weights: Floats
+
+    @classmethod
+    def of(cls, data: Labelled, task: str) -> Examples:
+        """Keep the comments that have words, a known label and a weight."""
+        labels, targets = _for_task(data.labels, data.targets, task)
+        weights = np.ones(len(targets)) if data.weights is None else data.weights
+        every = cls(Batch.of(data.texts), labels, targets, weights.astype(np.float32))
+        useful = (every.word_counts() > 0) & ~np.isnan(targets).all(axis=1) & (weights > 0)
+        return every.take(np.flatnonzero(useful))
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def take(self, rows: NDArray[np.intp]) -> Examples:
+        return Examples(self.batch.take(rows), self.labels, self.targets[rows], self.weights[rows])
+
+    def cut(self, length: int) -> Examples:
+        """Keep each comment's first `length` bytes, or all of one that has no word in those."""
+        data, starts, ends = self.batch
+        short = replace(self, batch=Batch(data, starts, np.minimum(ends, starts + length)))
+        return replace(self, batch=Batch(data, starts, np.where(short.word_counts(), short.batch.ends, ends)))
+
+    def extended(self, texts: list[str], sources: NDArray[np.intp]) -> Examples:
+        """Add `texts`, each labelled as its source row is."""
+        own, added = self.batch, Batch.of(texts)
+        shifted = (added.data, added.starts + len(own.data), added.ends + len(own.data))
+        batch = Batch(*(np.concatenate(pair) for pair in zip(own, shifted, strict=True)))
+        return replace(self.take(np.concatenate([np.arange(len(self)), sources])), batch=batch)
+
+    def text(self, row: int) -> str:
+        data, starts, ends = self.batch
+        return data[starts[row] : ends[row]].tobytes().decode("utf-8", "surrogatepass")
+
+    def pieces(self) -> Iterator[tuple[slice, Batch]]:
+        for begin in range(0, len(self), _PIECE):
+            rows = slice(begin, begin + _PIECE)
+            yield rows, self.batch.take(rows)
+
+    def word_counts(self) -> Int64s:
+        counts = np.zeros(len(self), np.int64)
+        for rows, batch in self.pieces():
+            counts[rows] = np.diff(split_batch(batch)[1])
+        return counts
+
+    def digest(self) -> str:
+        state = hashlib.sha256(repr(self.labels).encode())
+        for array in (*self.batch, self.targets, self.weights):
+            state.update(np.ascontiguousarray(array).data)
+        return state.hexdigest()
+
+
+def classes_of(targets: Floats) -> Int64s:
+    """Give each comment one class: its rarest label, or the number of labels if it has none."""
+    positive = targets >= 0.5
+    rarity = np.where(positive, positive.sum(axis=0), np.inf)
+    return np.where(positive.any(axis=1), rarity.argmin(axis=1), targets.shape[1])
+
+
+def _for_task(labels: tuple[str, ...], targets: Floats, task: str) -> tuple[tuple[str, ...], Floats]:
+    if task == "binary":
+        return (ANY,), np.fmax.reduce(targets, axis=1, keepdims=True)
+    if task == "classes":
+        one_hot = classes_of(targets)[:, None] == np.arange(len(labels))
+        unknown = np.isnan(targets).all(axis=1, keepdims=True)
+        return labels, np.where(unknown, np.nan, one_hot).astype(np.float32)
+    return labels, targets
+
+
+def split(examples: Examples, share: float, seed: int) -> tuple[Examples, Examples]:
+    """Hold out a share of each class, so that a rare label is on both sides."""
+    random, classes = np.random.default_rng(seed), classes_of(examples.targets)
+    held = np.zeros(len(examples), bool)
+    for value in np.unique(classes):
+        rows = random.permutation(np.flatnonzero(classes == value))
+        held[rows[: min(int(np.ceil(share * len(rows))), len(rows) // 2)]] = True
+    return examples.take(np.flatnonzero(~held)), examples.take(np.flatnonzero(held))
+
+
+def check(examples: Examples, name: str) -> None:
+    """Raise an InputError unless every label can be learned from these rows."""
+    if len(examples) < FEWEST_ROWS:
+        raise InputError(
+            f"{name} has {len(examples)} comments with words and a label. Training needs at least "
+            f"{FEWEST_ROWS}, and a few thousand to be of use."
+        )
+    for label, column in zip(examples.labels, examples.targets.T, strict=True):
+        positive, negative = int((column >= 0.5).sum()), int((column < 0.5).sum())
+        if min(positive, negative) < 2:
+            raise InputError(
+                f"In {name}, the label {label!r} applies to {positive:,} comments and not to {negative:,}. "
+                "Training needs at least 2 of each: add some, or name the other labels with --labels."
+            )
+
+
+def epoch_batches(
+    examples: Examples, size: int, sort_by: Int64s | None, balanced: bool, random: np.random.Generator
+) -> list[NDArray[np.intp]]:
+    """Return the rows of each batch of an epoch. With `sort_by`, a batch holds comments of like length."""
+    if balanced:
+        classes = classes_of(examples.targets)
+        odds = 1 / np.bincount(classes)[classes]
+        order = random.choice(len(examples), len(examples), p=odds / odds.sum())
+    else:
+        order = random.permutation(len(examples))
+    if sort_by is not None:
+        group = np.arange(len(order)) // (size * _BATCHES_SORTED_TOGETHER)
+        order = order[np.lexsort((sort_by[order], group))]
+    batches = np.array_split(order, -(-len(order) // size))
+    return [batches[index] for index in random.permutation(len(batches))]
