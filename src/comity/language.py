@@ -2,7 +2,7 @@
 
 The identifier is CLD3. On its own it is sure of some language for much short English, slang and misspelling,
 and a comment wrongly taken for foreign escapes moderation. So its answer stands only when nothing in the
-normalised comment reads as English, and it is in another script or has that language's small words or accents.
+normalised comment reads as English, and it has another script, or that language's small words or accents.
 """
 
 import re

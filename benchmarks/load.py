@@ -1,0 +1,165 @@
+"""Start `comity serve` on loopback and put it under load.
+
+    python benchmarks/load.py DATA/jigsaw/dev.parquet [--model balanced] [--memory]
+
+Each connection sends a request as soon as its last is answered, with the next comment of the file. The empty
+route is /healthz: the same process, middleware and kind of handler as the others, returning a constant.
+The routes take turns, so that a change in the machine's speed falls on them all. Needs Linux.
+"""
+
+import argparse
+import asyncio
+import json
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import cycle, islice, takewhile
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import uvloop
+
+from comity.server.limits import COMMENT_BYTES
+from comity.tables.labelled import read_texts
+
+EMPTY, OWN, ANALYZE = "/healthz", "/v1/score", "/v1alpha1/comments:analyze"
+LENGTH = re.compile(rb"content-length: (\d+).*?\r\n\r\n", re.DOTALL)
+
+
+@dataclass
+class Tally:
+    latencies: list[float] = field(default_factory=list)
+    statuses: Counter[int] = field(default_factory=Counter)
+    seconds: float = 0
+    client_seconds: float = 0
+
+    @property
+    def rate(self) -> float:
+        return self.statuses[200] / self.seconds
+
+
+class Connection(asyncio.Protocol):
+    """A client that does so little that the server, not it, sets the pace."""
+
+    def __init__(self, requests: Iterator[bytes], tally: Tally) -> None:
+        self.closed = asyncio.Event()
+        self._requests, self._tally = requests, tally
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._send()
+
+    def _send(self) -> None:
+        if (request := next(self._requests, None)) is None:
+            return self._transport.close()
+        self._received, self._sent = b"", time.perf_counter()
+        return self._transport.write(request)
+
+    def data_received(self, data: bytes) -> None:
+        self._received += data
+        if (head := LENGTH.search(self._received)) and len(self._received) >= head.end() + int(head[1]):
+            self._tally.latencies.append(time.perf_counter() - self._sent)
+            self._tally.statuses[int(self._received[9:12])] += 1
+            self._send()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.closed.set()
+
+
+async def send(port: int, requests: Iterator[bytes], connections: int, tally: Tally) -> None:
+    started, client_started = time.perf_counter(), time.process_time()
+    connect = asyncio.get_running_loop().create_connection
+    opened = [
+        await connect(lambda: Connection(requests, tally), "127.0.0.1", port) for _ in range(connections)
+    ]
+    for _, connection in opened:
+        await asyncio.wait_for(connection.closed.wait(), 300)
+    tally.seconds += time.perf_counter() - started
+    tally.client_seconds += time.process_time() - client_started
+
+
+def for_seconds(requests: Iterator[bytes], seconds: float) -> Iterator[bytes]:
+    end = time.perf_counter() + seconds
+    return takewhile(lambda _: time.perf_counter() < end, requests)
+
+
+def requests_by_route(texts: list[str]) -> dict[str, Iterator[bytes]]:
+    def post(path: str, content: object) -> bytes:
+        body = json.dumps(content)
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json"
+        return f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+
+    coral = {"requestedAttributes": {"TOXICITY": {}}, "languages": ["en"], "doNotStore": True}
+    return {
+        EMPTY: cycle([f"GET {EMPTY} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()]),
+        OWN: cycle([post(OWN, {"text": text}) for text in texts]),
+        ANALYZE: cycle([post(f"{ANALYZE}?key=k", {"comment": {"text": text}, **coral}) for text in texts]),
+    }
+
+
+def measure_speed(port: int, requests: dict[str, Iterator[bytes]], connections: int, seconds: float) -> None:
+    tallies, rounds = {route: Tally() for route in requests}, 4
+    for _ in range(rounds):
+        for route, tally in tallies.items():
+            uvloop.run(send(port, for_seconds(requests[route], seconds / rounds), connections, tally))
+    print("| Route | Requests/s | Of empty | Median, ms | Slowest 1%, ms | Not 200 | Client's CPU |")
+    print("|---" * 7 + "|")
+    for route, tally in tallies.items():
+        median, slow = 1000 * np.quantile(tally.latencies, [0.5, 0.99])
+        print(
+            f"| `{route}` | {tally.rate:,.0f} | {tally.rate / tallies[EMPTY].rate:.2f}",
+            f"| {median:.1f} | {slow:.1f}",
+            f"| {len(tally.latencies) - tally.statuses[200]} | {tally.client_seconds / tally.seconds:.0%} |",
+        )
+    uvloop.run(send(port, islice(requests[ANALYZE], 1000), 1, lone := Tally()))
+    print(f"\nOne connection alone: median {1000 * np.median(lone.latencies):.2f} ms.")
+
+
+def measure_memory(port: int, requests: dict[str, Iterator[bytes]], connections: int, pid: int) -> None:
+    def megabytes(field: str) -> float:
+        return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+
+    tally = Tally()
+    print("| Requests | Resident memory, MB |\n|---|---|")
+    for _ in range(5):
+        for route in (OWN, ANALYZE):
+            uvloop.run(send(port, islice(requests[route], 10_000), connections, tally))
+        print(f"| {tally.statuses[200]:,} | {megabytes('VmRSS'):.0f} |")
+    print(f"\nPeak: {megabytes('VmHWM'):.0f} MB.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("comments", type=Path)
+    parser.add_argument("--model", default="balanced")
+    parser.add_argument("--connections", type=int, default=32)
+    parser.add_argument("--seconds", type=float, default=8, help="for each route")
+    parser.add_argument("--memory", action="store_true", help="measure memory over 100,000 requests instead")
+    arguments = parser.parse_args()
+
+    texts = [text for text in read_texts(arguments.comments) if 0 < len(text.encode()) <= COMMENT_BYTES]
+    requests = requests_by_route(texts)
+    command = [sys.executable, "-m", "comity", "serve", "--model", arguments.model]
+    command += ["--host", "127.0.0.1", "--port", "0", "--workers", "1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stderr is not None
+            while not (line := server.stderr.readline()).startswith("Serving on"):
+                print(line or sys.exit("The server did not start."), end="", file=sys.stderr)
+            port = int(line.rpartition(":")[2])
+            uvloop.run(send(port, islice(requests[OWN], 2000), arguments.connections, Tally()))  # Warm-up.
+            if arguments.memory:
+                measure_memory(port, requests, arguments.connections, server.pid)
+            else:
+                measure_speed(port, requests, arguments.connections, arguments.seconds)
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""Fit the mapping from a model's probabilities to Perspective's scale, and print how well it holds.
+
+    python scripts/fit_perspective_scale.py DATA/eval/perspective_scores.parquet [--model FOLDER]
+
+The file has a `text` column and one for each core attribute. The even rows fit and the odd rows check.
+Run it whenever the weights change. It writes perspective_scale.json into the package or the model folder.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+import comity
+from comity import storage
+from comity.server.perspective import scale
+from comity.server.perspective.attributes import CORE
+
+# Closer together at the top, where the thresholds that integrators use fall.
+QUANTILES = [*np.arange(0.05, 0.81, 0.05), 0.84, 0.87, 0.9, 0.92, 0.94, 0.96, 0.975, 0.985, 0.993, 0.998]
+THRESHOLDS = (0.5, 0.8)
+
+
+def fit(ours: np.ndarray, theirs: np.ndarray) -> scale.Curve:
+    """Match quantiles, so that any threshold flags the same share of comments as it did with Perspective.
+
+    A regression would be a little closer on average, but pulls high scores down and so flags too few.
+    """
+    knots = [(0.0, 0.0)]
+    for x, y in zip(np.quantile(ours, QUANTILES), np.quantile(theirs, QUANTILES), strict=True):
+        if knots[-1][0] < (x := float(f"{x:.5g}")) < 1:
+            knots.append((x, round(float(y), 4)))
+    return scale.Curve([*knots, (1.0, 1.0)])
+
+
+def comparison(mapped: np.ndarray, theirs: np.ndarray) -> list[str]:
+    cells = [f"{np.abs(mapped - theirs).mean():.3f}"]
+    for threshold in THRESHOLDS:
+        here, there = mapped >= threshold, theirs >= threshold
+        cells += [f"{(here == there).mean():.1%}", f"{there.sum()} / {here.sum()} / {(here & there).sum()}"]
+    return cells
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("scores", type=Path)
+    parser.add_argument("--model", type=Path, help="a model folder (default: the bundled model)")
+    arguments = parser.parse_args()
+
+    table = pq.read_table(arguments.scores)
+    models = {storage.DEFAULT_MODE: arguments.model} if arguments.model else {m: m for m in storage.MODES}
+    curves: dict[str, dict[str, scale.Curve]] = {mode: {} for mode in models}
+    for mode, model in models.items():
+        detector = comity.load(model)
+        probabilities = detector.predict_proba(table["text"].to_pylist()).astype(float)
+        print(f"\n{mode}, on {len(table) // 2:,} odd rows. Flagged is by Perspective / Comity / both.\n")
+        print("| Attribute | Mean distance |", *(f"Agreement at {t} | Flagged at {t} |" for t in THRESHOLDS))
+        print("|---" * (2 + 2 * len(THRESHOLDS)) + "|")
+        for attribute, label in CORE.items():
+            if label in detector.labels:
+                ours, theirs = probabilities[:, detector.labels.index(label)], table[attribute].to_numpy()
+                curves[mode][label] = curve = fit(ours[0::2], theirs[0::2])
+                cells = comparison(np.array([curve(p) for p in ours[1::2]]), theirs[1::2])
+                print(f"| `{attribute}` |", " | ".join(cells), "|")
+    print(f"\nWrote {scale.write(arguments.model or storage.BUNDLED, curves)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+"""What every request passes through: limits on size and load, errors, metrics and the log."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+
+from fastapi import Request
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from comity.server import limits
+from comity.server.access import key_of
+from comity.server.metrics import Metrics
+from comity.server.refusals import as_refusal, log, overloaded, refused, too_large
+from comity.server.settings import Settings
+
+_CLIENT_LEFT = 499
+
+
+class Gate:
+    """ASGI middleware. `body_limits` has the paths that take more than a JSON request's bytes."""
+
+    def __init__(
+        self, app: ASGIApp, settings: Settings, metrics: Metrics, body_limits: Mapping[str, int]
+    ) -> None:
+        self._app = app
+        self._settings = settings
+        self._metrics = metrics
+        self._body_limits = body_limits
+        self._requests = 0
+        self._bytes = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, status = time.perf_counter(), None
+
+        async def send_noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            handle = self._post if scope["method"] == "POST" else self._app
+            await handle(scope, receive, send_noting_status)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            response = as_refusal(error).response()
+            if status is None:
+                await response(scope, receive, send_noting_status)
+        return self._record(scope, status or _CLIENT_LEFT, time.perf_counter() - started)
+
+    async def _post(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = dict(scope["headers"])
+        self._check_site(headers)
+        if self._requests >= limits.REQUESTS_IN_FLIGHT:
+            raise overloaded()
+        limit = self._body_limits.get(scope["path"], limits.JSON_BYTES)
+        deadline = asyncio.get_running_loop().time() + limits.BODY_SECONDS
+        declared = int(headers.get(b"content-length", 0))
+        received, held, more = 0, 0, True
+
+        # A route calls this only after it has checked the key.
+        async def receive_within_limits() -> Message:
+            nonlocal received, held, more
+            if not more:
+                return await receive()
+            if declared > limit:
+                raise too_large("The body", limit)
+            try:
+                async with asyncio.timeout_at(deadline):
+                    message = await receive()
+            except TimeoutError:
+                advice = f"The body did not arrive within {limits.BODY_SECONDS} seconds."
+                raise refused(408, "REQUEST_TIMEOUT", advice, {"Connection": "close"}) from None
+            more = message.get("more_body", False)
+            received += len(message.get("body", b""))
+            if received > limit:
+                raise too_large("The body", limit)
+            if received > limits.SMALL_BODY_BYTES:
+                self._bytes, held = self._bytes + received - held, received
+                if self._bytes > limits.BYTES_IN_FLIGHT:
+                    raise overloaded()
+            return message
+
+        self._requests += 1
+        try:
+            await self._app(scope, receive_within_limits, send)
+        finally:
+            self._requests -= 1
+            self._bytes -= held
+
+    def _check_site(self, headers: dict[bytes, bytes]) -> None:
+        """Browsers let any site post plain text, with no CORS check, and the routes would read it as JSON."""
+        if headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
+            allowed = self._settings.cors_origins
+            if "*" not in allowed and headers.get(b"origin", b"").decode("latin-1") not in allowed:
+                advice = "Pages of other sites may not call this server. Allow one with --cors-origin."
+                raise refused(403, "ORIGIN_NOT_ALLOWED", advice)
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        # The route's own path, since the request's could hold a comment or a key.
+        route = scope["route"].path if "route" in scope else "other"
+        self._metrics.time_request(route, status, seconds)
+        if self._settings.access_log:
+            client = scope["client"][0] if scope["client"] else "-"
+            key = " key=***" if key_of(Request(scope)) else ""
+            log.info("%a %s %s%s %d %.1f ms", client, scope["method"], route, key, status, 1000 * seconds)

@@ -1,0 +1,144 @@
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from prometheus_client.parser import text_string_to_metric_families
+
+from comity.server import limits
+from comity.server.api import ScoreResponse
+from comity.tables.scoring import score_file
+
+TEXTS = ["You absolute idiot.", "Thanks for your help.", "", "What a silly, damn thing\0 to say 🙂"]
+CSV = b'id,comment\n007,You absolute idiot.\nNA,"=1+1, thanks for your help."\n'
+
+
+def test_scores_are_the_librarys(client, served_detector):
+    response = client.post("/v1/score", json={"texts": TEXTS})
+    for text, got in zip(TEXTS, ScoreResponse.model_validate_json(response.text).results, strict=True):
+        wanted = served_detector.score(text)
+        assert (got.flagged, tuple(got.labels), got.stage) == (wanted.flagged, wanted.labels, wanted.stage)
+        assert got.scores == pytest.approx(wanted.scores, abs=1e-4)
+        assert got.foreign_language is None
+
+
+def test_one_text_and_no_texts_have_the_same_shape(client):
+    [result] = client.post("/v1/score", json={"text": TEXTS[0]}).json()["results"]
+    assert result["flagged"]
+    assert client.post("/v1/score", json={"texts": []}).json() == {"results": []}
+
+
+def test_another_language_is_marked_and_still_scored(client):
+    text = "Muchas gracias por la respuesta, pero creo que este artículo necesita más fuentes."
+    [result] = client.post("/v1/score", json={"text": text}).json()["results"]
+    assert result["foreign_language"] == "es"
+    assert len(result["scores"]) == 6
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (b"", 400, 'either "text"'),
+        (b'{"text": "a", "texts": ["b"]}', 400, 'either "text"'),
+        (b'{"texts": "one"}', 400, "'texts'"),
+        (b'{"texts": ["a", null]}', 400, "'texts.1'"),
+        (b'{"comment": "a"}', 400, "'comment'"),
+        (b'["a"]', 400, "the body"),
+        (b'{"text": "a"', 400, "Invalid JSON"),
+        (b'{"text": "caf\xe9"}', 400, "not UTF-8"),
+        (b'{"text": ' + b"9" * 9000 + b"}", 400, "Invalid"),
+        (b"[" * 100_000, 413, "nesting"),
+        (b'{"a":' * 17 + b"1" + b"}" * 17, 413, "nesting"),
+        (b"[" + b"[]," * 50_000 + b"0]", 413, "20,000 values"),
+        (b"[" + b'"",' * 50_000 + b"0]", 413, "20,000 values"),
+        (json.dumps({"texts": ["a"] * 1001}).encode(), 413, "1,000 texts"),
+        (json.dumps({"text": "a" * 2_000_001}).encode(), 413, "2,000,000 bytes"),
+    ],
+    ids=range(15),
+)
+def test_bad_requests_name_their_cause(client, body, status, cause):
+    response = client.post("/v1/score", content=body)
+    assert response.status_code == response.json()["error"]["code"] == status
+    assert cause in response.json()["error"]["message"]
+
+
+def test_brackets_and_commas_inside_a_comment_are_not_structure(client):
+    assert client.post("/v1/score", json={"text": '\\"[{,' * 25_000}).status_code == 200
+
+
+def test_half_an_emoji_scores_as_in_the_library(client, served_detector):
+    text = "You absolute idiot \ud83d"
+    [result] = client.post("/v1/score", content=json.dumps({"text": text})).json()["results"]
+    assert result["scores"] == pytest.approx(served_detector.score(text).scores, abs=1e-4)
+
+
+PIECES = [b"{", b"}", b"[", b"]", b'"', b"\\", b":", b",", b" ", b"\xff", b"\0", b"\\ud800", b"1e999", b"NaN"]
+PIECES += [b"text", b'"texts"', b'{"comment":', b'"requestedAttributes":', b"TOXICITY", b"null", b'"a"']
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map(b"".join))
+def test_malformed_json_is_never_the_servers_fault(client, body):
+    for path in ("/v1/score", "/v1alpha1/comments:analyze"):
+        assert client.post(path, content=body).status_code in (200, 400, 413)
+
+
+def test_a_file_comes_back_as_comity_score_writes_it(client, served_detector, tmp_path):
+    (tmp_path / "in.csv").write_bytes(CSV)
+    score_file(served_detector, tmp_path / "in.csv", tmp_path / "out.csv")
+    response = client.post("/v1/score-file", params={"name": '../é"\r\nX: 1.csv'}, content=CSV)
+    assert response.content == (tmp_path / "out.csv").read_bytes()
+    assert (response.headers["comity-rows"], response.headers["comity-flagged"]) == ("2", "1")
+    assert response.headers["content-disposition"].endswith("''%C3%A9%22%0D%0AX%3A%201.scored.csv")
+
+
+@pytest.mark.parametrize(
+    ("params", "body", "cause"),
+    [
+        ({}, b"a,b\n1,2\n", "'a'"),
+        ({}, b"text\ncaf\xe9\n", "UTF-8"),
+        ({"encoding": "zip"}, CSV, "not a text encoding"),
+        ({}, b"\x1f\x8b\x08", "gzip"),
+        ({"name": "a.parquet"}, CSV, "Parquet"),
+    ],
+)
+def test_a_file_that_cannot_be_read_names_the_cause(client, params, body, cause):
+    response = client.post("/v1/score-file", params=params, content=body)
+    assert response.status_code == 400
+    assert cause in response.json()["error"]["message"]
+
+
+def test_a_scored_file_has_a_limit_too(client, monkeypatch):
+    monkeypatch.setattr(limits, "SCORED_FILE_BYTES", 1000)
+    assert client.post("/v1/score-file?name=a.txt", content=b"a\n" * 100).status_code == 413
+
+
+def test_metrics_give_latency_and_each_stages_share(serve, served_detector):
+    client = serve()
+    stages = [r["stage"] for r in client.post("/v1/score", json={"texts": TEXTS}).json()["results"]]
+    client.get("/some/comment")
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    values = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    assert values["comity_request_seconds_count", "/v1/score", "200"] == 1
+    assert values["comity_request_seconds_count", "other", "404"] == 1
+    for stage in served_detector.stages:
+        assert values["comity_comments_total", stage] == stages.count(stage)
+        assert values["comity_stage_share", stage] == stages.count(stage) / len(TEXTS)
+
+
+def test_openapi_is_whole_and_its_examples_work(client):
+    document = client.get("/openapi.json")
+    schemas, paths = document.json()["components"]["schemas"], document.json()["paths"]
+    assert set(re.findall(r'"#/components/schemas/(\w+)"', document.text)) <= schemas.keys()
+    for path in ("/v1/score", "/v1alpha1/comments:analyze"):
+        name = paths[path]["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"].split("/")[
+            -1
+        ]
+        assert client.post(path, json=schemas[name]["examples"][0]).status_code == 200
+
+
+def test_health_and_unknown_routes(client):
+    assert client.get("/healthz").json() == {"status": "ok"}
+    assert client.get("/nothing").json()["error"]["status"] == "NOT_FOUND"
+    assert client.get("/v1/score").headers["allow"] == "POST"

@@ -1,0 +1,134 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from comity.cli import app
+from comity.server import feedback
+from comity.tables.labelled import read_labelled
+
+SUGGEST = "/v1alpha1/comments:suggestscore"
+
+
+def suggest(client, text, scores, **fields):
+    scores = {
+        name: s if isinstance(s, dict) else {"summaryScore": {"value": s}} for name, s in scores.items()
+    }
+    return client.post(SUGGEST, json={"comment": {"text": text}, "attributeScores": scores} | fields)
+
+
+def export(feedback_db, *arguments):
+    arguments = ["feedback", "export", "--feedback-db", str(feedback_db), *map(str, arguments)]
+    return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+
+def test_as_coral_calls_and_only_the_suggestion_is_stored(serve, feedback_db):
+    client = serve()
+    client.post(
+        "/v1alpha1/comments:analyze",
+        json={"comment": {"text": "private"}, "requestedAttributes": {"TOXICITY": {}}, "doNotStore": False},
+    )
+    assert not feedback_db.exists()
+    response = suggest(
+        client,
+        "Go away'); DROP TABLE score; --",
+        {"TOXICITY": 1},
+        context={"entries": [{"text": json.dumps({"url": "private"})}]},
+        languages=["en"],
+        communityId="Coral:https://example.org",
+        clientToken="comment:1",
+    )
+    assert response.json() == {
+        "clientToken": "comment:1",
+        "detectedLanguages": ["en"],
+        "requestedLanguages": ["en"],
+    }
+    assert export(feedback_db) == 'text,toxic\n"Go away\'); DROP TABLE score; --",1\n'
+    assert b"private" not in feedback_db.read_bytes()
+    assert feedback_db.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("extension", ["csv", "tsv", "jsonl", "parquet"])
+def test_training_reads_the_export(serve, feedback_db, tmp_path, extension):
+    client = serve()
+    suggest(client, 'A "first"\nline', {"TOXICITY": 1, "INSULT": 0.75})
+    suggest(client, 'A "first"\nline', {"TOXICITY@6": {"summary_score": {}}})
+    suggest(
+        client,
+        "Hi 🙂. Zero wits.",
+        {"INSULT": {"spanScores": [{"begin": 7, "end": 17, "score": {"value": 1}}]}},
+    )
+    export(feedback_db, "-o", tmp_path / f"out.{extension}")
+    data = read_labelled(tmp_path / f"out.{extension}")
+    assert (data.texts, data.labels) == (['A "first"\nline', "Zero wits."], ("toxic", "insult"))
+    np.testing.assert_array_equal(data.targets, [[0, 0.75], [np.nan, 1]])
+
+
+def test_an_exported_comment_is_no_formula(feedback_db):
+    feedback.add(feedback_db, [feedback.Suggestion("=1+1", [feedback.SuggestedScore("toxic", 0)])])
+    assert export(feedback_db) == "text,toxic\n'=1+1,0\n"
+
+
+def test_malformed_suggestions_store_nothing(serve, feedback_db):
+    client = serve()
+    score = {"value": 1}
+    for text, scores in [
+        ("", {"TOXICITY": 1}),
+        ("Hi", {}),
+        ("Hi", {"SPAM": 1}),
+        ("Hi", {"TOXICITY": 1.5}),
+        ("Hi", {"INSULT": 1, "TOXICITY": {}}),
+        ("Hi", {"TOXICITY": {"summaryScore": {"value": 1, "type": "RAW"}}}),
+        ("Hi", {"TOXICITY": {"spanScores": [{"score": score}]}}),
+        ("Hi", {"TOXICITY": {"spanScores": [{"begin": 0, "end": 2}]}}),
+        ("Hi", {"TOXICITY": {"spanScores": [{"begin": 0, "end": 3, "score": score}]}}),
+        ("🙂", {"TOXICITY": {"spanScores": [{"begin": 0, "end": 1, "score": score}]}}),
+        ("Большое спасибо, теперь всё работает правильно.", {"TOXICITY": 0}),
+    ]:
+        assert suggest(client, text, scores).json()["error"]["status"] == "INVALID_ARGUMENT"
+    assert not feedback_db.exists()
+
+
+def test_a_full_disk_is_reported_and_loses_nothing(serve, feedback_db, monkeypatch):
+    client, connect = serve(), sqlite3.connect
+    suggest(client, "Before", {"TOXICITY": 0})
+
+    def connect_without_room(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.execute("PRAGMA max_page_count = 1")
+        return db
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", connect_without_room)
+        response = suggest(client, "Too much. " * 2000, {"TOXICITY": 0})
+    assert response.status_code == 507
+    assert response.json()["error"]["message"] == "The suggestion was not stored: database or disk is full."
+    suggest(client, "Later", {"TOXICITY": 1})
+    assert export(feedback_db) == "text,toxic\nBefore,0\nLater,1\n"
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [("user_version = 2", "newer"), ("application_id = 5", "another program")]
+)
+def test_a_database_that_is_not_ours_is_left_alone(feedback_db, change, cause):
+    feedback.add(feedback_db, [])
+    with closing(sqlite3.connect(feedback_db)) as db:
+        db.execute(f"PRAGMA {change}")
+    before = feedback_db.read_bytes()
+    for use in (feedback.check, export, lambda path: feedback.add(path, [])):
+        with pytest.raises(feedback.FeedbackError, match=cause):
+            use(feedback_db)
+    assert feedback_db.read_bytes() == before
+
+
+def test_a_missing_or_damaged_file_leaves_an_earlier_export(feedback_db, tmp_path):
+    (out := tmp_path / "out.csv").write_text("earlier")
+    with pytest.raises(feedback.FeedbackError, match="does not exist"):
+        export(feedback_db, "-o", out)
+    feedback_db.write_text("not SQLite " * 20)
+    with pytest.raises(feedback.FeedbackError, match="not a database"):
+        export(feedback_db, "-o", out)
+    assert out.read_text() == "earlier"

@@ -1,0 +1,107 @@
+"""`comity serve` as an operator runs it."""
+
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import httpx
+import pytest
+from typer.testing import CliRunner
+
+from comity import ComityError
+from comity.cli import app
+from comity.server import feedback, running
+
+
+def test_sigterm_finishes_the_request_in_flight(launch, raw, tmp_path):
+    process, client = launch("--access-log", COMITY_API_KEYS="one,secret", COMITY_MODEL="fast")
+    assert client.get("/v1/model").json()["stages"] == ["screen"]
+    body = b'{"text": "secret comment"}'
+    head = b"POST /v1/score?key=secret HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+    in_flight = raw(client, head + b"Content-Length: %d\r\n\r\n" % len(body))
+    assert in_flight.recv(100).startswith(b"HTTP/1.1 100")
+    idle = raw(client, b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    assert idle.recv(12) == b"HTTP/1.1 200"
+
+    process.terminate()
+    idle.makefile("rb").read()  # It is closed when the shutdown has begun.
+    in_flight.sendall(body)
+    assert b'"flagged":false' in in_flight.makefile("rb").read()
+    assert process.wait(60) == 0
+    log = process.stderr.read()
+    assert "POST /v1/score key=*** 200" in log
+    assert "secret" not in log
+    assert not list(tmp_path.iterdir())
+
+
+def test_workers_share_metrics_and_limits_and_a_kill_loses_no_acknowledged_row(launch, feedback_db):
+    process, client = launch("--workers", "2", "--api-key", "a", "--api-key", "b", "--rate-limit", "120")
+    client.headers["Connection"] = "close"  # So that requests spread over the workers.
+    acknowledged = []
+
+    def score(_):
+        return client.post("/v1/score?key=a", json={"text": "Hello."}).status_code
+
+    def suggest(number):
+        body = {"comment": {"text": f"Row {number}"}, "attributeScores": {"THREAT": {"summaryScore": {}}}}
+        with suppress(httpx.TransportError):
+            client.post("/v1alpha1/comments:suggestscore?key=b", json=body).raise_for_status()
+            acknowledged.append(f"Row {number}")
+            if len(acknowledged) >= 50:
+                os.killpg(process.pid, signal.SIGKILL)
+
+    with ThreadPoolExecutor(8) as pool:
+        statuses = list(pool.map(score, range(230)))
+        assert set(statuses) == {200, 429}
+        for _ in range(4):
+            counts = [
+                line
+                for line in client.get("/metrics").text.splitlines()
+                if line.startswith("comity_comments_total")
+            ]
+            assert sum(float(line.split()[-1]) for line in counts) == statuses.count(200)
+        list(pool.map(suggest, range(120)))
+    assert 50 <= len(acknowledged) < 120
+    with feedback.labelled(feedback_db) as (_, rows):
+        assert dict(rows).keys() >= set(acknowledged)
+
+
+def refusal(*arguments, **environment):
+    with pytest.raises(ComityError) as raised:
+        CliRunner().invoke(app, ["serve", *arguments], env=environment, catch_exceptions=False)
+    return str(raised.value)
+
+
+def test_a_port_in_use():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"port {port}: address already in use" in refusal(COMITY_PORT=str(port))
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::"])
+def test_a_public_address_needs_keys_or_a_flag(host, monkeypatch):
+    def no_binding(address, **options):
+        raise ComityError(f"would listen on {address[0]}")
+
+    monkeypatch.setattr(running.socket, "create_server", no_binding)
+    assert "--allow-no-keys" in refusal("--host", host)
+    assert "--allow-no-keys" in refusal("--host", host, COMITY_API_KEYS="")
+    assert refusal("--host", host, "--allow-no-keys") == f"would listen on {host}"
+    assert refusal("--host", host, "--api-key", "k") == f"would listen on {host}"
+    assert refusal() == "would listen on 127.0.0.1"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--api-key", ""], "API key is empty"),
+        (["--public-url", "example.org"], "--public-url"),
+        (["--cors-origin", "https://example.org/page"], "--cors-origin"),
+        (["--feedback-db", "no/such/folder.sqlite"], "folder does not exist"),
+        (["--model", "fastest"], "There is no model"),
+    ],
+)
+def test_bad_settings_stop_it_at_once(arguments, cause):
+    assert cause in refusal("--port", "0", *arguments)
