@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from comity.cli.options import Encoding, Json, Labels, TextColumn, Threads
+from comity.cli.options import Encoding, Json, Labels, LabelsFile, TextColumn, Threads, WeightColumn
 from comity.cli.terminal import printable
 from comity.detector import load
 from comity.errors import InputError
@@ -34,16 +34,6 @@ _Models = Annotated[
 _Report = Annotated[
     Path | None, typer.Option(dir_okay=False, help="Write an HTML page with curves and the worst errors.")
 ]
-_LabelsFile = Annotated[
-    Path | None,
-    typer.Option(
-        help="A file of labels to match to the comments by id.",
-        show_default="test_labels.csv, for a test.csv with no labels",
-    ),
-]
-_WeightColumn = Annotated[
-    str | None, typer.Option(help="The column of sample weights.", show_default="weight, if there is one")
-]
 _Resamples = Annotated[int, typer.Option(min=0, max=100_000, help="Bootstrap resamples; 0 for no intervals.")]
 
 
@@ -53,8 +43,8 @@ def evaluate(
     as_json: Json = False,
     report: _Report = None,
     labels: Labels = None,
-    labels_file: _LabelsFile = None,
-    weight_column: _WeightColumn = None,
+    labels_file: LabelsFile = None,
+    weight_column: WeightColumn = None,
     text_column: TextColumn = None,
     encoding: Encoding = "utf-8",
     resamples: _Resamples = RESAMPLES,

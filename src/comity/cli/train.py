@@ -1,2 +1,82 @@
-def train() -> None:
-    raise NotImplementedError
+"""`comity train`: train a recipe on labelled comments."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from comity import training
+from comity.cli.options import Encoding, Labels, LabelsFile, TextColumn, WeightColumn
+from comity.errors import InputError
+
+_Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; `comity recipes NAME` lists them."),
+]
+_Task = Annotated[
+    str | None,
+    typer.Option(help="labels, binary (toxic or clean) or classes (softmax).", show_default="labels"),
+]
+_Vectors = Annotated[
+    str | None,
+    typer.Option(help="A GloVe, word2vec or fastText file, or a spaCy model.", show_default="the recipe's"),
+]
+_Members = Annotated[
+    str | None,
+    typer.Option(
+        help="For a cascade or an ensemble: recipes or model folders, separated by commas.",
+        show_default="the recipe's",
+    ),
+]
+_Dev = Annotated[
+    Path | None, typer.Option(help="A labelled file to hold out.", show_default="a share of DATA")
+]
+
+
+def train(
+    data: Annotated[Path, typer.Argument(help="A file of comments and their labels.")],
+    recipe: Annotated[str, typer.Option(help="What to train; `comity recipes` lists the names.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The model folder to write.")],
+    changes: _Changes = None,
+    paper: Annotated[
+        bool, typer.Option("--paper", help="Use the paper's sizes, optimiser and schedule.")
+    ] = False,
+    task: _Task = None,
+    vectors: _Vectors = None,
+    members: _Members = None,
+    labels: Labels = None,
+    dev: _Dev = None,
+    labels_file: LabelsFile = None,
+    weight_column: WeightColumn = None,
+    text_column: TextColumn = None,
+    encoding: Encoding = "utf-8",
+    seed: Annotated[int, typer.Option(help="Decides the split and the first weights.")] = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    resume: Annotated[bool, typer.Option("--resume", help="Continue from the last checkpoint.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace a model that the folder holds.")] = False,
+) -> None:
+    """Train a model on your own labelled comments."""
+    short_forms = {"task": task, "vectors": vectors, "members": members}
+    settings = {key: value for key, value in short_forms.items() if value is not None}
+    for change in changes or ():
+        key, equals, value = change.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as epochs=3, not {change!r}.")
+        settings[key] = value
+    training.train(
+        data,
+        recipe,
+        out,
+        settings=settings,
+        paper=paper,
+        labels=None if labels is None else labels.split(","),
+        dev=dev,
+        labels_file=labels_file,
+        text_column=text_column,
+        weight_column=weight_column,
+        encoding=encoding,
+        seed=seed,
+        device=device,
+        resume=resume,
+        force=force,
+    )

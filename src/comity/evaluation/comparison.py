@@ -13,10 +13,7 @@ from comity.errors import InputError
 from comity.evaluation import metrics
 from comity.evaluation.metrics import Estimate, Quality
 from comity.tables.columns import listed, matching
-from comity.tables.labelled import Labelled
-
-ANY = "any"
-"""The one label of a toxic-or-clean model."""
+from comity.tables.labelled import ANY, Labelled
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,9 @@ from comity.tables.columns import JIGSAW_LABELS, find, listed, matching, plain, 
 from comity.tables.reading import open_source, read_table
 from comity.tables.table import Table
 
+ANY = "any"
+"""The one label of a toxic-or-clean model."""
+
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0} | dict.fromkeys(
     ["", "na", "n/a", "nan", "null"], math.nan
 )

@@ -1,1 +1,5 @@
-"""Training: recipes, networks, fitting and export. Nothing at run time imports this package."""
+"""Training any recipe on labelled comments. Only `train` is public."""
+
+from comity.training.job import train
+
+__all__ = ["train"]

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from comity.errors import InputError
-from comity.tables.labelled import Labelled
+from comity.tables.labelled import ANY, Labelled
 from comity.text.arrays import Floats, Int64s
 from comity.text.batch import Batch
 from comity.text.words import split_batch
+from comity.training.settings import Common
 
 FEWEST_ROWS = 20
-ANY = "any"
-"""The one label of the toxic-or-clean task."""
 
 _PIECE = 2048
 _BATCHES_SORTED_TOGETHER = 50
@@ -33,9 +32,9 @@ class Examples:
     weights: Floats
 
     @classmethod
-    def of(cls, data: Labelled, task: str) -> Examples:
-        """Keep the comments that have words, a known label and a weight."""
-        labels, targets = _for_task(data.labels, data.targets, task)
+    def of(cls, data: Labelled, task: str, ranked_by: Floats | None = None) -> Examples:
+        """Keep the comments that have words, a known label and a weight. `classes_of` explains `ranked_by`."""
+        labels, targets = _for_task(data.labels, data.targets, task, ranked_by)
         weights = np.ones(len(targets)) if data.weights is None else data.weights
         every = cls(Batch.of(data.texts), labels, targets, weights.astype(np.float32))
         useful = (every.word_counts() > 0) & ~np.isnan(targets).all(axis=1) & (weights > 0)
@@ -82,21 +81,53 @@ class Examples:
         return state.hexdigest()
 
 
-def classes_of(targets: Floats) -> Int64s:
-    """Give each comment one class: its rarest label, or the number of labels if it has none."""
+def classes_of(targets: Floats, ranked_by: Floats | None = None) -> Int64s:
+    """Give each comment one class: its rarest label, or the number of labels if it has none.
+
+    Rarity is counted in `ranked_by`, or else in the targets themselves.
+    """
     positive = targets >= 0.5
-    rarity = np.where(positive, positive.sum(axis=0), np.inf)
+    counts = np.sum(positive if ranked_by is None else ranked_by >= 0.5, axis=0)
+    rarity = np.where(positive, counts, np.inf)
     return np.where(positive.any(axis=1), rarity.argmin(axis=1), targets.shape[1])
 
 
-def _for_task(labels: tuple[str, ...], targets: Floats, task: str) -> tuple[tuple[str, ...], Floats]:
+def _for_task(
+    labels: tuple[str, ...], targets: Floats, task: str, ranked_by: Floats | None
+) -> tuple[tuple[str, ...], Floats]:
     if task == "binary":
         return (ANY,), np.fmax.reduce(targets, axis=1, keepdims=True)
     if task == "classes":
-        one_hot = classes_of(targets)[:, None] == np.arange(len(labels))
+        one_hot = classes_of(targets, ranked_by)[:, None] == np.arange(len(labels))
         unknown = np.isnan(targets).all(axis=1, keepdims=True)
         return labels, np.where(unknown, np.nan, one_hot).astype(np.float32)
     return labels, targets
+
+
+def training_and_held_out(
+    data: tuple[str, Labelled], dev: tuple[str, Callable[..., Labelled]] | None, settings: Common, seed: int
+) -> tuple[Examples, Examples]:
+    """Check a file's comments and split them, or hold out those that `dev` reads. Each comes with its name.
+
+    A label that is blank throughout is left out.
+    """
+    name, labelled = data
+    given = np.flatnonzero(~np.isnan(labelled.targets).all(axis=0))
+    if not len(given):
+        raise InputError(f"In {name}, every label is blank or -1, which means unknown. Fill some in.")
+    labels = tuple(labelled.labels[column] for column in given)
+    examples = Examples.of(
+        replace(labelled, labels=labels, targets=labelled.targets[:, given]), settings.task
+    )
+    check(examples, name)
+    if dev is None:
+        return split(examples, settings.held_out, seed)
+    name, read = dev
+    held = Examples.of(
+        replace(read(labels=labels), labels=labels), settings.task, ranked_by=labelled.targets[:, given]
+    )
+    check(held, name)
+    return examples, held
 
 
 def split(examples: Examples, share: float, seed: int) -> tuple[Examples, Examples]:

@@ -75,10 +75,12 @@ class _Pair(nn.Module):
         super().__init__()
         self.halves = channels > width
         self.first, self.second = (
-            nn.Sequential(nn.Conv1d(source, channels, 3, padding=1, bias=False), nn.BatchNorm1d(channels))
+            nn.Sequential(_near_identity(source, channels), nn.BatchNorm1d(channels))
             for source in (width, channels)
         )
-        self.shortcut = (nn.Conv1d(width, channels, 1) if self.halves else nn.Identity()) if shortcut else None
+        self.shortcut = (
+            (nn.Conv1d(width, channels, 1) if self.halves else nn.Identity()) if shortcut else None
+        )
 
     def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         if self.halves:  # States are not negative here, so the zeros of the padding never win.
@@ -87,6 +89,15 @@ class _Pair(nn.Module):
         x = x * mask if self.halves else x
         y = self.second(self.first(x).relu() * mask)
         return (y if self.shortcut is None else y + self.shortcut(x)).relu() * mask, lengths
+
+
+def _near_identity(source: int, channels: int) -> nn.Conv1d:
+    """A deep stack of random convolutions scrambles its input, and takes many epochs to recover from that."""
+    layer, outputs = nn.Conv1d(source, channels, 3, padding=1, bias=False), torch.arange(channels)
+    with torch.no_grad():
+        layer.weight *= 0.3
+        layer.weight[outputs, outputs % source, 1] += 1
+    return layer
 
 
 class Pooling(nn.Module):
@@ -138,7 +149,10 @@ def _k_max(x: Tensor) -> Tensor:
 
 def head(width: int, dense: tuple[int, ...], dropout: float, prior: Tensor) -> nn.Sequential:
     sizes = (width, *dense)
-    layers = [layer for a, b in pairwise(sizes) for layer in (nn.Linear(a, b), nn.ReLU())]
+    layers: list[nn.Module] = []
+    for source, size in pairwise(sizes):
+        layers += [linear := nn.Linear(source, size), nn.ReLU()]
+        nn.init.kaiming_uniform_(linear.weight)
     output = nn.Linear(sizes[-1], len(prior))
     output.bias = nn.Parameter(prior.clone())
     return nn.Sequential(nn.Dropout(dropout), *layers, output)

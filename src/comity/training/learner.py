@@ -16,8 +16,8 @@ from comity.text.windows import SHARPNESS
 class Learner(nn.Module):
     """The trainable twin of a run-time scorer."""
 
-    pads = False
-    """Whether a batch costs as much as if all its comments were as long as the longest."""
+    sorts = False
+    """Whether a batch should hold comments of like length, to save padding."""
 
     def forward(self, batch: Batch) -> Tensor:
         """Return (heads, comments, labels) logits. Each head learns alone; the scorer gives their mean."""

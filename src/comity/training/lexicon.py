@@ -103,5 +103,7 @@ def subword_bags(
     out, firsts, count = np.empty(most, np.int32), np.empty(len(picks), np.int64), 0
     for i, word in enumerate(picks):
         firsts[i] = count
-        count += subwords(letters[bounds[word] : bounds[word + 1] - 1], sizes[0], sizes[1], buckets, out[count:])
+        count += subwords(
+            letters[bounds[word] : bounds[word + 1] - 1], sizes[0], sizes[1], buckets, out[count:]
+        )
     return out[:count], firsts

@@ -29,7 +29,9 @@ class LinearLearner(Learner):
         counts = np.zeros((self.ngrams.columns, groups.shape[1]), np.float32)
         for rows, batch in examples.pieces():
             words, offsets = split_batch(batch)
-            counts += self._features(*words, offsets[:-1], np.diff(offsets)).sign().T @ groups[rows].astype("f")
+            counts += self._features(*words, offsets[:-1], np.diff(offsets)).sign().T @ groups[rows].astype(
+                "f"
+            )
         self.idf = (np.log((1 + len(examples)) / (1 + counts[:, 0])) + 1) * (counts[:, 0] > 1)
         positive, negative = np.split(counts[:, 1:] + 1, 2, axis=1)
         ratios = np.log(positive / positive.sum(axis=0) / (negative / negative.sum(axis=0)))

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +56,7 @@ def fit(
         run.restore(checkpoint)
         console.print(f"Resuming at step {run.position.step:,} of {epochs * steps:,}")
     position, scaler = run.position, torch.GradScaler(device.type, enabled=device.type == "cuda")
-    sort_by = train.word_counts() if learner.pads else None
+    sort_by = train.word_counts() if learner.sorts else None
     train_weight, saved_at = float(train.weights.mean()), time.monotonic()
 
     def save() -> None:
@@ -63,11 +65,16 @@ def fit(
         run.save(checkpoint)
         saved_at = time.monotonic()
 
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    with (
+        _flushing_denormals(),
+        Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
+    ):
         bar = progress.add_task("Training", total=epochs * steps, completed=position.step)
         for epoch in range(len(position.epochs), epochs):
             learner.train()
-            batches = epoch_batches(train, size, sort_by, settings.balanced, np.random.default_rng([seed, epoch]))
+            batches = epoch_batches(
+                train, size, sort_by, settings.balanced, np.random.default_rng([seed, epoch])
+            )
             for rows in batches[position.step - epoch * steps :]:
                 _set_rate(run, _rate(settings, position, epochs * steps))
                 position.epoch_loss += _step(run, learner, settings, train.take(rows), train_weight, scaler)
@@ -89,6 +96,16 @@ def fit(
             )
     learner.cpu().eval().load_state_dict(run.best)
     return position
+
+
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """Gradients that fade along a text become denormal numbers, on which a CPU is many times slower."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def best_epoch(epochs: list[dict[str, float]]) -> int:
@@ -151,16 +168,25 @@ def _set_rate(run: Run, share: float) -> None:
 
 
 def _step(
-    run: Run, learner: Learner, settings: Fitting, batch: Examples, mean_weight: float, scaler: torch.GradScaler
+    run: Run,
+    learner: Learner,
+    settings: Fitting,
+    batch: Examples,
+    mean_weight: float,
+    scaler: torch.GradScaler,
 ) -> float:
     with torch.autocast("cuda", enabled=scaler.is_enabled()):
         logits = learner(batch.batch)
     targets, weights = on_device(learner, batch.targets), on_device(learner, batch.weights / mean_weight)
     loss = (_losses(logits, targets, settings) * weights).mean()
-    penalty = settings.l2 * sum(weight.square().sum() for weight in learner.penalised()) if settings.l2 else 0
+    # Half the squared weights, against the loss of all labels together.
+    penalised = learner.penalised() if settings.l2 else []
+    penalty = settings.l2 / 2 * sum(weight.square().sum() for weight in penalised) / len(batch.labels)
     learner.zero_grad()
     scaler.scale(loss + penalty).backward()  # type: ignore[no-untyped-call]
-    active = [o for o in run.optimisers if any(p.grad is not None for g in o.param_groups for p in g["params"])]
+    active = [
+        o for o in run.optimisers if any(p.grad is not None for g in o.param_groups for p in g["params"])
+    ]
     for optimiser in active:
         scaler.unscale_(optimiser)
     if settings.clip:
@@ -192,4 +218,7 @@ def _measure(learner: Learner, settings: Fitting, held: Examples) -> dict[str, f
     if settings.task == "classes":
         logits = nn.functional.pad(logits, (0, 1)).log_softmax(-1)[:, :-1]
     auc = mean_auc(held.targets, floats(logits), held.weights)
-    return {"held_out_loss": float(np.average(losses, weights=held.weights)), "held_out_auc": auc if auc >= 0 else 0.5}
+    return {
+        "held_out_loss": float(np.average(losses, weights=held.weights)),
+        "held_out_auc": auc if auc >= 0 else 0.5,
+    }

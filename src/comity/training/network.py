@@ -42,7 +42,9 @@ class Body(nn.Module):
 
     def __init__(self, settings: Neural, width: int, prior: Tensor) -> None:
         super().__init__()
-        self.dropout = settings.dropout if settings.encoder != "none" and settings.reads != "characters" else 0
+        self.dropout = (
+            settings.dropout if settings.encoder != "none" and settings.reads != "characters" else 0
+        )
         layers: list[Convolution | Bidirectional | Vdcnn] = []
         if settings.convolution:
             layers.append(Convolution(width, settings.convolution))
@@ -57,7 +59,9 @@ class Body(nn.Module):
         self.head = head(self.pooling.width, settings.dense, settings.dropout / 2, prior)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        if self.training:  # Drop whole channels: a neighbouring word would stand in for a single dropped value.
+        if (
+            self.training
+        ):  # Drop whole channels: a neighbouring word would stand in for a single dropped value.
             x = x * nn.functional.dropout(torch.ones_like(x[:, :1]), self.dropout)
         for layer in self.encoder:
             x, lengths = layer(x, lengths)
@@ -76,17 +80,19 @@ class _Graph(nn.Module):
 
 
 class NetworkLearner(Learner):
-    pads = True
-
     def __init__(self, settings: Neural, lexicon: Lexicon | None, prior: Tensor) -> None:
         super().__init__()
+        # Batch norm would learn each length's own statistics, and then lack them when it scores.
+        self.sorts = settings.encoder != "vdcnn"
         self.reads, self.window, self.width = settings.reads, settings.window, settings.width
         self.embedding: WordEmbedding | Spelling | nn.Embedding
         if lexicon is not None:
             self.embedding = WordEmbedding(settings, lexicon)
             self.width = self.embedding.width
         else:
-            self.embedding = Spelling(self.width) if self.reads == "spellings" else nn.Embedding(256, self.width)
+            self.embedding = (
+                Spelling(self.width) if self.reads == "spellings" else nn.Embedding(256, self.width)
+            )
         self.body = Body(settings, self.width, prior)
 
     def forward(self, batch: Batch) -> Tensor:
@@ -107,7 +113,8 @@ class NetworkLearner(Learner):
         return pool_windows(self.body(x, on_device(self, lengths)), firsts)[None]
 
     def penalised(self) -> list[Tensor]:
-        return [layer.weight for layer in self.body.head if isinstance(layer, nn.Linear)]
+        weights: list[Tensor] = [layer.weight for layer in self.body.head if isinstance(layer, nn.Linear)]
+        return weights[:-1] or weights  # The ReLU layers, if there are any.
 
     def export(self) -> Part:
         settings, arrays = self.embedding.export() if isinstance(self.embedding, WordEmbedding) else ({}, {})
@@ -129,4 +136,6 @@ class NetworkLearner(Learner):
                 opset_version=_OPSET,
                 dynamo=False,
             )
-        return Part("network", {**settings, "reads": self.reads, "window": self.window}, arrays, file.getvalue())
+        return Part(
+            "network", {**settings, "reads": self.reads, "window": self.window}, arrays, file.getvalue()
+        )

@@ -34,7 +34,9 @@ _LINEAR = Linear(epochs=4, batch=256, learning_rate=0.05, clip=0, window=256, le
 _PRETRAINED = Neural(epochs=2, subwords=1, word_dropout=0)
 _LEARNED = replace(_PRETRAINED, vectors="", table_rate=3)
 _RELU = replace(_PRETRAINED, dense=(30, 30))
-_VDCNN = replace(_PRETRAINED, encoder="vdcnn", units=16, pooling="k-max", dense=(128, 128), learning_rate=0.003)
+_VDCNN = replace(
+    _PRETRAINED, encoder="vdcnn", units=16, pooling="k-max", dense=(128, 128), learning_rate=0.003
+)
 _LSTMS = ("bilstm", "bilstm-vectors", "bilstm-attention", "bilstm-small", "bilstm-relu", "bilstm-weighted")
 
 
@@ -50,7 +52,9 @@ def _recurrent(cell: str) -> dict[str, Recipe]:
 
 
 RECIPES = {
-    "logistic": Recipe("A", "Logistic regression on TF-IDF of words and characters", _LINEAR, {"held_out": 0.2}),
+    "logistic": Recipe(
+        "A", "Logistic regression on TF-IDF of words and characters", _LINEAR, {"held_out": 0.2}
+    ),
     "logistic-vectors": Recipe(
         "A",
         "Logistic regression on the mean word vector",
@@ -70,7 +74,9 @@ RECIPES = {
     "vdcnn-char": Recipe(
         "A",
         "Very deep CNN on characters, 9 to 49 layers",
-        replace(_VDCNN, reads="characters", vectors="", width=16, window=256, length=512, shortcuts=True, epochs=4),
+        replace(
+            _VDCNN, reads="characters", vectors="", width=16, window=256, length=512, shortcuts=True, epochs=4
+        ),
         _A_VDCNN,
     ),
     "cascade-band": Recipe(
@@ -95,7 +101,9 @@ RECIPES = {
         "B", "BiLSTM with learned linear attention weights", replace(_PRETRAINED, pooling="weighted"), _B
     ),
     "ensemble-mean": Recipe("B", "The mean of six different LSTMs", Ensemble(members=_LSTMS)),
-    "ensemble-stacked": Recipe("B", "Six LSTMs under one fitted layer", Ensemble(members=_LSTMS, stacked=True)),
+    "ensemble-stacked": Recipe(
+        "B", "Six LSTMs under one fitted layer", Ensemble(members=_LSTMS, stacked=True)
+    ),
     "conv-gru": Recipe(
         "A",
         "A convolution under a bidirectional GRU with attention",

@@ -1,0 +1,89 @@
+"""One training run, from a labelled file to a model folder."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from comity.errors import InputError, needs_extra
+from comity.training.plan import make_plan
+
+
+def train(
+    data: str | os.PathLike[str],
+    recipe: str,
+    out: str | os.PathLike[str],
+    *,
+    settings: Mapping[str, object] | None = None,
+    paper: bool = False,
+    labels: Sequence[str] | None = None,
+    dev: str | os.PathLike[str] | None = None,
+    labels_file: str | os.PathLike[str] | None = None,
+    text_column: str | None = None,
+    weight_column: str | None = None,
+    encoding: str = "utf-8",
+    seed: int = 0,
+    device: str = "auto",
+    resume: bool = False,
+    force: bool = False,
+    quiet: bool = False,
+) -> Path:
+    """Train `recipe` on the file `data`, and return the model folder `out`, which `comity.load` takes.
+
+    The options are those of `comity train`, and `settings` is its `--set`. Progress goes to standard error.
+    """
+    plan, out = make_plan(recipe, settings or {}, paper), Path(out)
+    if not isinstance(seed, int) or not 0 <= seed < 2**32:
+        raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1:,}, not {seed!r}.")
+
+    # Imported here, so that listing the recipes or mistyping one needs neither PyTorch nor its start-up time.
+    from rich.console import Console
+
+    from comity import storage
+    from comity.evaluation.metrics import measure
+    from comity.tables.labelled import read_labelled
+    from comity.training import output
+    from comity.training.card import figure, model_card
+    from comity.training.examples import training_and_held_out
+
+    output.check_output(out, force, resume)
+    with needs_extra("train"):
+        import onnx  # noqa: F401  PyTorch would miss it only at export, after all the work.
+
+        from comity.training.loop import choose_device
+        from comity.training.plots import plot_curves, plot_sweep
+        from comity.training.trainer import Trainer
+
+    chosen_device = choose_device(device)
+    read = partial(read_labelled, text_column=text_column, weight_column=weight_column, encoding=encoding)
+    examples, held = training_and_held_out(
+        (str(data), read(data, labels=labels, labels_file=labels_file)),
+        None if dev is None else (str(dev), partial(read, dev)),
+        plan.settings,
+        seed,
+    )
+    console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console.print(f"Labels {list(held.labels)}; {len(held):,} comments are held out")
+    trainer = Trainer(examples, held, seed, chosen_device, console)
+    trainer.prepare(plan)
+
+    fingerprint = hashlib.sha256(repr((plan, seed, examples.digest(), held.digest())).encode()).hexdigest()
+    trained = trainer.run(plan, output.work_folder(out, fingerprint, resume))
+    model = trained.model
+    model.training.update(data=Path(data).name, held_out_data=Path(dev or data).name)
+    thresholds = list(model.thresholds.values())
+    quality = measure(held.labels, held.targets, trained.scores, thresholds, held.weights, resamples=0)
+    with output.publishing(out) as folder:
+        storage.write(model, folder)
+        (folder / output.CARD).write_text(model_card(model, quality, trained.sweep), encoding="utf-8")
+        plot_curves(model.training["scorers"], folder / output.CURVES)
+        if trained.sweep:
+            plot_sweep(trained.sweep, folder / output.SWEEP)
+    console.print(
+        f"Held out: mean AUC {figure(quality.mean_auc.value, 4)}, toxic-or-clean F1 "
+        f"{figure(quality.toxic_or_clean.f1.value)}. The model is in {str(out)!r}."
+    )
+    return out

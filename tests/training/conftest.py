@@ -1,0 +1,49 @@
+import pytest
+import torch
+
+from comity.training import train
+from comity.training.plan import make_plan
+from comity.training.settings import keys
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """Networks this small only lose time on more."""
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def recogniser(toy, tmp_path_factory):
+    """A spaCy model that finds the made-up task's names."""
+    import spacy
+
+    language, folder = spacy.blank("en"), tmp_path_factory.mktemp("recogniser")
+    language.add_pipe("entity_ruler").add_patterns([{"label": "PERSON", "pattern": n} for n in toy.names])
+    language.to_disk(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def sized_for_toy(toy, recogniser):
+    """Keep those of some settings that a recipe has, and point it at the made-up task's parts."""
+
+    def sized(recipe, **settings):
+        plans = [plan.settings for plan in make_plan(recipe, {}, paper=False).walk()]
+        if any(getattr(each, "vectors", "") for each in plans):
+            settings["vectors"] = toy.vectors
+        if any(getattr(each, "augment", ()) for each in plans):
+            settings |= {"augment": "menace", "recogniser": recogniser}
+        return {key: value for key, value in settings.items() if any(key in keys(each) for each in plans)}
+
+    return sized
+
+
+@pytest.fixture(scope="session")
+def train_tiny(toy, sized_for_toy):
+    def train_tiny(recipe, out, settings=None, data=toy.file, **options):
+        sizes = {"width": 16, "units": 12, "buckets": 4096, "pairs": 512, "subwords": 256}
+        pace = {"epochs": 5, "least_steps": 0, "batch": 16, "learning_rate": 0.015}
+        settings = sized_for_toy(recipe, **sizes, **pace) | (settings or {})
+        return train(data, recipe, out, **{"settings": settings, "quiet": True, "device": "cpu"} | options)
+
+    return train_tiny

@@ -1,0 +1,93 @@
+"""Every recipe learns, is saved and loaded, and scores the same after export."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import comity
+from comity import storage
+from comity.evaluation.metrics import mean_auc
+from comity.stages.building import build_scorer
+from comity.text.batch import Batch
+from comity.training import train, trainer
+from comity.training.recipes import RECIPES
+from comity.training.settings import Fitting
+
+SINGLE = [name for name, recipe in RECIPES.items() if isinstance(recipe.settings, Fitting)]
+AWKWARD = ["a", "Zebra GROBBLE 1diot ŷou", "é" * 90, "please see the page " * 150 + "zapzap"]
+
+
+@pytest.fixture
+def learners(monkeypatch):
+    """The networks that a run trains."""
+    found, fit = [], trainer.fit
+
+    def spy(learner, *arguments, **options):
+        found.append(learner)
+        return fit(learner, *arguments, **options)
+
+    monkeypatch.setattr(trainer, "fit", spy)
+    return found
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_recipe_learns_and_exports(recipe, train_tiny, toy, learners, tmp_path):
+    slower = {"learning_rate": 0.005, "epochs": 8} if recipe.startswith("vdcnn") else {}
+    folder = train_tiny(recipe, tmp_path / "model", slower)
+    detector, texts = comity.load(folder), toy.texts + AWKWARD
+    scores = detector.predict_proba(texts)
+
+    assert detector.labels == ("rude", "menace")
+    assert mean_auc(toy.targets, scores[: len(toy.texts)]) > 0.9
+    alone = np.concatenate([detector.predict_proba([text]) for text in texts[-30:]])
+    np.testing.assert_allclose(alone, scores[-30:], atol=1e-4)
+    assert not detector.predict_proba([""]).any()
+    for learner, part in zip(learners, storage.read(folder).parts, strict=True):
+        with torch.no_grad():
+            trained = learner(Batch.of(texts)).mean(0).sigmoid().numpy()
+        exported = torch.from_numpy(build_scorer(part, 2).logits(Batch.of(texts))).sigmoid().numpy()
+        # Word vectors are rounded to int8, and that can swap two values in k-max pooling.
+        assert np.abs(exported - trained).mean() < 0.003
+        assert np.quantile(np.abs(exported - trained), 0.98) < 0.03
+
+
+@pytest.mark.parametrize("recipe", [name for name in SINGLE if RECIPES[name].paper])
+def test_the_papers_size_builds_and_takes_a_step(recipe, sized_for_toy, toy, write_rows, tmp_path):
+    data = write_rows(tmp_path / "few.csv", toy.rows[:30])
+    settings = sized_for_toy(recipe, epochs=1, least_steps=0)
+    folder = train(data, recipe, tmp_path / "model", settings=settings, paper=True, quiet=True)
+
+    (scorer,) = storage.read(folder).training["scorers"]
+    assert scorer["settings"].get("units") == RECIPES[recipe].paper.get(
+        "units", scorer["settings"].get("units")
+    )
+    assert 0 < scorer["epochs"][0]["loss"] < 10
+    assert np.isfinite(comity.load(folder).predict_proba(toy.texts[:5])).all()
+
+
+@pytest.mark.parametrize("depth", [29, 49])
+def test_the_deepest_character_networks_build(depth, train_tiny, tmp_path):
+    folder = train_tiny(
+        "vdcnn-char", tmp_path / "model", {"depth": depth, "epochs": 1, "units": 4, "batch": 128}
+    )
+    graph = storage.read(folder).parts[0].graph
+    assert graph.count(b"kernel_shape") == depth + 3 + 3  # Its convolutions, three shortcuts, three poolings.
+
+
+def test_a_cascade_of_trained_models_runs_without_pytorch(train_tiny, toy, tmp_path):
+    first, second = (train_tiny(recipe, tmp_path / recipe) for recipe in ("nbsvm", "bigru"))
+    settings = {"members": [first, second], "low": 0, "high": 1}
+    folder = train(toy.file, "cascade-band", tmp_path / "both", settings=settings, quiet=True)
+
+    program = (
+        "import sys; sys.modules.update(torch=None, scipy=None, sklearn=None); import comity;"
+        "result = comity.load(sys.argv[1]).score('you plonker'); print(result.stage, *result.labels)"
+    )
+    output = subprocess.run(
+        [sys.executable, "-c", program, folder], capture_output=True, text=True, check=True
+    )
+    assert output.stdout == "bigru rude\n"
+    assert (folder / "band-sweep.png").read_bytes().startswith(b"\x89PNG")
