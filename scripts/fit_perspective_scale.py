@@ -20,15 +20,22 @@ from comity.server.perspective.attributes import CORE
 # Closer together at the top, where the thresholds that integrators use fall.
 QUANTILES = [*np.arange(0.05, 0.81, 0.05), 0.84, 0.87, 0.9, 0.92, 0.94, 0.96, 0.975, 0.985, 0.993, 0.998]
 THRESHOLDS = (0.5, 0.8)
+NEIGHBOURHOOD = 0.05
 
 
 def fit(ours: np.ndarray, theirs: np.ndarray) -> scale.Curve:
-    """Match quantiles, so that any threshold flags the same share of comments as it did with Perspective.
+    """From the lowest threshold in use upwards, match quantiles: the same share of comments is then flagged.
 
-    A regression would be a little closer on average, but pulls high scores down and so flags too few.
+    A regression would pull those scores down and flag too few. Below it, take the median of Perspective's
+    scores for the comments that we score most alike, which is the closest guess.
     """
+    in_our_order = theirs[np.argsort(ours)]
+    xs, ys = np.quantile(ours, QUANTILES), np.quantile(theirs, QUANTILES)
+    for knot in np.flatnonzero(ys < THRESHOLDS[0]):
+        near = np.abs(np.linspace(0, 1, len(ours)) - QUANTILES[knot]) <= NEIGHBOURHOOD
+        ys[knot] = min(np.median(in_our_order[near]), THRESHOLDS[0] - 0.001)
     knots = [(0.0, 0.0)]
-    for x, y in zip(np.quantile(ours, QUANTILES), np.quantile(theirs, QUANTILES), strict=True):
+    for x, y in zip(xs, np.sort(ys), strict=True):
         if knots[-1][0] < (x := float(f"{x:.5g}")) < 1:
             knots.append((x, round(float(y), 4)))
     return scale.Curve([*knots, (1.0, 1.0)])
