@@ -14,7 +14,7 @@ import uvicorn
 
 import comity
 from comity.server.app import create_app
-from comity.server.running import Protocol
+from comity.server.protocol import Protocol
 from comity.server.settings import Settings
 
 
@@ -23,6 +23,31 @@ def served_detector():
     detector = comity.load(threads=1)
     detector.predict(["Compile the kernels now, you fool.", "And not during a request."])
     return detector
+
+
+@pytest.fixture
+def hooked(served_detector):
+    """Make a stand-in for the detector that calls `hook` with the texts before it works on them.
+
+    `only` names the one method that does so.
+    """
+
+    class Hooked:
+        def __init__(self, hook, only=None):
+            self._hook, self._only = hook, only
+
+        def __getattr__(self, name):
+            real = getattr(served_detector, name)
+            if not callable(real) or self._only not in (None, name):
+                return real
+
+            def method(texts, *rest, **options):
+                self._hook([texts] if isinstance(texts, str) else texts)
+                return real(texts, *rest, **options)
+
+            return method
+
+    return Hooked
 
 
 @contextmanager

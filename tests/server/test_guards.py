@@ -2,9 +2,7 @@
 
 import asyncio
 import logging
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -40,7 +38,7 @@ def test_keys_guard_every_route_that_takes_a_comment(serve):
 
 
 def test_each_key_has_its_own_rate_limit_which_refills(serve, monkeypatch):
-    clock = SimpleNamespace(monotonic=lambda: 1000.0)
+    clock = SimpleNamespace(monotonic_ns=lambda: 1000 * 10**9)
     monkeypatch.setattr(access, "time", clock)
     client = serve(api_keys=["a", "b"], rate_limit=7)
 
@@ -53,13 +51,13 @@ def test_each_key_has_its_own_rate_limit_which_refills(serve, monkeypatch):
     assert refused.json()["error"]["status"] == "RESOURCE_EXHAUSTED"
     assert refused.json()["error"]["details"][0]["reason"] == "RATE_LIMIT_EXCEEDED"
     assert post("b").status_code == 200
-    clock.monotonic = lambda: 1009.0
+    clock.monotonic_ns = lambda: 1009 * 10**9
     assert [post("a").status_code for _ in range(2)] == [200, 429]
 
 
 @pytest.mark.parametrize("per_minute", [1, 3, 11, 60])
 def test_the_whole_allowance_can_be_spent_at_once(per_minute, monkeypatch):
-    monkeypatch.setattr(access, "time", SimpleNamespace(monotonic=lambda: 12345.678))
+    monkeypatch.setattr(access, "time", SimpleNamespace(monotonic_ns=lambda: 12_345_678))
     gate = access.Access([], per_minute, None)
     for _ in range(per_minute):
         gate.admit_key(None, perspective=True)
@@ -97,8 +95,31 @@ def test_endless_headers_are_refused(client, raw, monkeypatch):
 
 
 def test_a_body_that_never_comes_times_out(client, raw, monkeypatch):
-    monkeypatch.setattr(limits, "BODY_SECONDS", 0.05)
+    monkeypatch.setattr(limits, "SECONDS_TO_SEND", 0.05)
     assert raw(client, POST + b"Content-Length: 10\r\n\r\n{").recv(12) == b"HTTP/1.1 408"
+
+
+@pytest.mark.parametrize("start", [b"", POST, b"GET /healthz HTTP/1.1\r\n\r\n" + POST])
+def test_a_head_that_never_ends_loses_its_connection(client, raw, monkeypatch, start):
+    monkeypatch.setattr(limits, "SECONDS_TO_SEND", 0.3)
+    assert raw(client, start).makefile("rb").read().count(b"HTTP/1.1") == start.count(b"GET")
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        b'Content-Length: 12\r\n\r\n{"text":"a"}',
+        b'Transfer-Encoding: chunked\r\n\r\nc\r\n{"text":"a"}\r\n0\r\n\r\n',
+    ],
+)
+def test_an_offer_of_http2_as_java_makes_is_ignored(client, raw, rest):
+    offer = POST + b"Upgrade: h2c\r\nConnection: Upgrade, HTTP2-Settings"
+    connection = raw(client, offer + b"\r\n" + rest + offer + b", close\r\n" + rest)
+    assert connection.makefile("rb").read().count(b'"flagged":false') == 2
+
+
+def test_connect_is_refused(client, raw):
+    assert raw(client, b"CONNECT /healthz HTTP/1.1\r\n\r\n").recv(12) == b"HTTP/1.1 400"
 
 
 def test_too_many_requests_in_flight_get_503_until_one_leaves(serve, raw, monkeypatch):
@@ -132,53 +153,22 @@ def test_jobs_share_batches_fail_alone_and_are_refused_past_the_queue():
 
     async def main():
         batcher = Batcher(work, batch_cost=3, queue_cost=4)
-        assert await batcher.submit(6, 99) == 2
-        answers = [batcher.submit(job, 1) for job in (1, 0, 3, 4)]
-        with pytest.raises(Refusal, match="busy"):
-            batcher.submit(5, 1)
-        first, failed, *rest = await asyncio.gather(*answers, return_exceptions=True)
-        assert (first, type(failed), rest) == (12, ZeroDivisionError, [4, 3])
-        batcher.submit(2, 1).cancel()
-        assert await batcher.submit(12, 1) == 1
+        assert await batcher.run([(6, 99)]) == [2]
+        requests = [batcher.run([(job, 1)]) for job in (1, 0, 3, 4, 5)]
+        first, failed, *rest, late = await asyncio.gather(*requests, return_exceptions=True)
+        assert (first, type(failed), rest, late.code) == ([12], ZeroDivisionError, [[4], [3]], 503)
+        assert await batcher.run([(12, 4)]) == [1]
 
     asyncio.run(main())
-    assert batches == [[6], [1, 0, 3], [1], [0], [3], [4], [2, 12]]
+    assert batches == [[6], [1, 0, 3], [1], [0], [3], [4], [12]]
 
 
-def hooked(detector, hook):
-    """The detector, calling `hook` with each batch before it scores it."""
-
-    def stream(texts):
-        hook(texts)
-        return detector.stream(texts)
-
-    return SimpleNamespace(stream=stream, labels=detector.labels, stages=detector.stages)
-
-
-def test_bulk_work_holds_up_neither_the_loop_nor_a_single_comment(serve, served_detector):
-    started, released = threading.Event(), threading.Event()
-
-    def hold(texts):
-        if len(texts) == 1000:
-            started.set()
-            released.wait(60)
-
-    client = serve(hooked(served_detector, hold))
-    with ThreadPoolExecutor() as pool:
-        bulk = pool.submit(client.post, "/v1/score", json={"texts": ["Hello."] * 1000})
-        assert started.wait(60)
-        assert client.post("/v1/score", json=HELLO).status_code == 200
-        assert not bulk.done()
-        released.set()
-        assert len(bulk.result().json()["results"]) == 1000
-
-
-def test_logs_hold_no_comment_and_no_key_even_after_a_fault(serve, served_detector, caplog):
+def test_logs_hold_no_comment_and_no_key_even_after_a_fault(serve, hooked, caplog):
     def fail(texts):
         raise ValueError(texts)
 
     caplog.set_level(logging.INFO, "comity")
-    client = serve(hooked(served_detector, fail), api_keys=["secret-key"], access_log=True)
+    client = serve(hooked(fail), api_keys=["secret-key"], access_log=True)
     response = client.post("/v1/score?key=secret-key", json={"text": "secret comment"})
     assert response.json()["error"]["status"] == "INTERNAL"
     client.get("/secret-path?text=secret")

@@ -95,4 +95,4 @@ def test_the_api_reference_shows_every_route(page, client):
     for path in client.get("/openapi.json").json()["paths"]:
         expect(page.get_by_role("heading", name=path).first).to_be_visible()
     expect(page.locator("#Verdict")).to_contain_text("foreign_language")
-    expect(page.locator("main")).not_to_contain_text("undefined")
+    assert "undefined" not in page.inner_text("main")

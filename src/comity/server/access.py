@@ -13,7 +13,8 @@ from fastapi import Request
 
 from comity.server.refusals import Refusal, refused
 
-_MINUTE = 60.0
+_SECOND = 10**9
+_MINUTE = 60 * _SECOND
 
 
 class Access:
@@ -77,11 +78,11 @@ class _Allowance:
         self._db.executescript("""
             PRAGMA synchronous = OFF;
             PRAGMA journal_mode = MEMORY;
-            CREATE TABLE IF NOT EXISTS bucket (caller INTEGER PRIMARY KEY, full_at REAL NOT NULL);
+            CREATE TABLE IF NOT EXISTS bucket (caller INTEGER PRIMARY KEY, full_at INTEGER NOT NULL);
         """)
 
     def spend(self, caller: int) -> None:
-        now, cost = time.monotonic(), _MINUTE / self._per_minute
+        now, cost = time.monotonic_ns(), _MINUTE // self._per_minute
         latest = now + _MINUTE - cost
         spent = self._db.execute(
             """INSERT INTO bucket VALUES (:caller, :now + :cost)
@@ -92,5 +93,5 @@ class _Allowance:
         if not spent:
             [(full_at,)] = self._db.execute("SELECT full_at FROM bucket WHERE caller = ?", (caller,))
             message = f"Quota exceeded: the limit is {self._per_minute:,} requests per minute."
-            wait = math.ceil(full_at - latest)
+            wait = math.ceil((full_at - latest) / _SECOND)
             raise refused(429, "RATE_LIMIT_EXCEEDED", message, {"Retry-After": str(wait)})

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from comity.server import limits
 from comity.server.access import Access
 from comity.server.bodies import parse
+from comity.server.gate import while_caller_waits
 from comity.server.openapi import operation
 from comity.server.refusals import invalid, json_response, too_large
 from comity.server.scoring import Scoring
@@ -54,7 +55,9 @@ def add_routes(app: FastAPI, access: Access, scoring: Scoring) -> None:
     async def score(request: Request) -> Response:
         """Judge one comment or many."""
         access.admit(request)
-        scored = await scoring.score(_texts(parse(await request.body(), ScoreRequest)))
+        asked = parse(await request.body(), ScoreRequest)
+        work = scoring.score(_texts(asked))
+        scored = await (work if asked.texts is None else while_caller_waits(request, work))
         results = [
             {
                 "flagged": result.flagged,
@@ -63,7 +66,7 @@ def add_routes(app: FastAPI, access: Access, scoring: Scoring) -> None:
                 "stage": result.stage,
                 "foreign_language": language,
             }
-            for result, language in zip(scored.comments, scored.foreign_languages, strict=True)
+            for result, language in scored
         ]
         return json_response({"results": results})
 
@@ -76,7 +79,8 @@ def add_routes(app: FastAPI, access: Access, scoring: Scoring) -> None:
         The extension of `name` gives the format. The headers `Comity-Rows` and `Comity-Flagged` give counts.
         """
         access.admit(request)
-        return await uploads.score(await request.body(), name, text_column, encoding)
+        content = await request.body()
+        return await while_caller_waits(request, uploads.score(content, name, text_column, encoding))
 
     @app.get("/v1/model")
     async def model() -> ModelResponse:

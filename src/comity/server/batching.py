@@ -1,7 +1,6 @@
 """Doing the work of concurrent requests together, off the event loop."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
@@ -26,31 +25,39 @@ class Batcher(Generic[Job, Answer]):
         self._batch_cost = batch_cost
         self._queue_cost = queue_cost
         self._thread = ThreadPoolExecutor(1)
-        self._waiting: deque[tuple[Job, int, asyncio.Future[Answer]]] = deque()
+        self._waiting: dict[asyncio.Future[Answer], tuple[Job, int]] = {}
         self._unfinished_cost = 0
         self._draining: asyncio.Task[None] | None = None
 
-    def submit(self, job: Job, cost: int) -> asyncio.Future[Answer]:
-        if self._unfinished_cost and self._unfinished_cost + cost > self._queue_cost:
+    async def run(self, jobs: Sequence[tuple[Job, int]]) -> list[Answer]:
+        """Take on all of a request's jobs, each given with its cost, or refuse them all.
+
+        A job joins the queue when the one before it is done, so large requests take turns.
+        """
+        total = sum(cost for _, cost in jobs)
+        if self._unfinished_cost and self._unfinished_cost + total > self._queue_cost:
             raise overloaded()
+        self._unfinished_cost += total
+        try:
+            return [await self._queued(job) for job in jobs]
+        finally:
+            self._unfinished_cost -= total
+
+    async def _queued(self, job: tuple[Job, int]) -> Answer:
         answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self._waiting.append((job, cost, answer))
-        self._unfinished_cost += cost
+        self._waiting[answer] = job
         if self._draining is None or self._draining.done():
             self._draining = asyncio.create_task(self._drain())
-        return answer
+        try:
+            return await answer
+        finally:
+            self._waiting.pop(answer, None)
 
     async def _drain(self) -> None:
         while self._waiting:
-            jobs: list[Job] = []
-            answers, total = [], 0
-            while self._waiting and (not jobs or total + self._waiting[0][1] <= self._batch_cost):
-                job, cost, answer = self._waiting.popleft()
-                jobs.append(job)
-                answers.append(answer)
-                total += cost
+            answers = self._next_batch()
+            jobs = [self._waiting.pop(answer)[0] for answer in answers]
             outcomes = await asyncio.get_running_loop().run_in_executor(self._thread, self._attempt, jobs)
-            self._unfinished_cost -= total
             for answer, outcome in zip(answers, outcomes, strict=True):
                 if answer.cancelled():
                     continue
@@ -58,6 +65,16 @@ class Batcher(Generic[Job, Answer]):
                     answer.set_exception(outcome)
                 else:
                     answer.set_result(outcome)
+
+    def _next_batch(self) -> list[asyncio.Future[Answer]]:
+        answers: list[asyncio.Future[Answer]] = []
+        total = 0
+        for answer, (_, cost) in self._waiting.items():
+            total += cost
+            if answers and total > self._batch_cost:
+                break
+            answers.append(answer)
+        return answers
 
     def _attempt(self, jobs: list[Job]) -> Sequence[Answer | Exception]:
         try:

@@ -60,4 +60,5 @@ def _mended(body: bytes) -> str:
         raise invalid("Invalid JSON payload received. It is not UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise invalid(f"Invalid JSON payload received. {error}.") from None
-    return _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False))
+    # To the model, half an emoji is a space.
+    return _SURROGATE.sub(" ", json.dumps(value, ensure_ascii=False))

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
+from typing import TypeVar
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
@@ -13,6 +14,8 @@ from comity.server.access import key_of
 from comity.server.metrics import Metrics
 from comity.server.refusals import as_refusal, log, overloaded, refused, too_large
 from comity.server.settings import Settings
+
+Answer = TypeVar("Answer")
 
 _CLIENT_LEFT = 499
 
@@ -57,7 +60,7 @@ class Gate:
         if self._requests >= limits.REQUESTS_IN_FLIGHT:
             raise overloaded()
         limit = self._body_limits.get(scope["path"], limits.JSON_BYTES)
-        deadline = asyncio.get_running_loop().time() + limits.BODY_SECONDS
+        deadline = asyncio.get_running_loop().time() + limits.SECONDS_TO_SEND
         declared = int(headers.get(b"content-length", 0))
         received, held, more = 0, 0, True
 
@@ -72,7 +75,7 @@ class Gate:
                 async with asyncio.timeout_at(deadline):
                     message = await receive()
             except TimeoutError:
-                advice = f"The body did not arrive within {limits.BODY_SECONDS} seconds."
+                advice = f"The body did not arrive within {limits.SECONDS_TO_SEND} seconds."
                 raise refused(408, "REQUEST_TIMEOUT", advice, {"Connection": "close"}) from None
             more = message.get("more_body", False)
             received += len(message.get("body", b""))
@@ -107,3 +110,16 @@ class Gate:
             client = scope["client"][0] if scope["client"] else "-"
             key = " key=***" if key_of(Request(scope)) else ""
             log.info("%a %s %s%s %d %.1f ms", client, scope["method"], route, key, status, 1000 * seconds)
+
+
+async def while_caller_waits(request: Request, work: Awaitable[Answer]) -> Answer:
+    """Await `work`, and cancel it if the caller hangs up. The request's body must have been read."""
+    working, left = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([working, left], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        left.cancel()

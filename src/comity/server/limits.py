@@ -5,7 +5,8 @@ JSON_BYTES = 4_000_000
 UPLOAD_BYTES = 16_000_000
 """The body of a multipart batch, or a file."""
 SCORED_FILE_BYTES = 48_000_000
-BODY_SECONDS = 60
+SECONDS_TO_SEND = 60
+"""For the head of a request, and again for its body."""
 
 JSON_DEPTH = 16
 JSON_VALUES = 20_000

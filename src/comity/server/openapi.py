@@ -10,6 +10,12 @@ from pydantic.json_schema import models_json_schema
 from comity.server.refusals import ErrorResponse
 
 _REFERENCE = "#/components/schemas/{model}"
+ERRORS: dict[int | str, dict[str, Any]] = {
+    "default": {
+        "description": "An error.",
+        "content": {"application/json": {"schema": {"$ref": _REFERENCE.format(model="ErrorResponse")}}},
+    }
+}
 _KEY_SCHEMES = {
     "bearer": {"type": "http", "scheme": "bearer"},
     "query": {"type": "apiKey", "in": "query", "name": "key"},
@@ -18,13 +24,12 @@ _KEY_SCHEMES = {
 
 def operation(request: type[BaseModel] | str, response: type[BaseModel] | str) -> dict[str, Any]:
     """Describe a guarded route, as arguments for its decorator. A string is the media type of a raw body."""
-    refusal = {"description": "An error.", "content": _content(ErrorResponse)}
     extra = {
         "requestBody": {"required": True, "content": _content(request)},
-        "responses": {"200": {"content": _content(response)}, "default": refusal},
+        "responses": {"200": {"content": _content(response)}},
         "security": [{}, *({name: []} for name in _KEY_SCHEMES)],
     }
-    return {"openapi_extra": extra}
+    return {"openapi_extra": extra, "responses": ERRORS}
 
 
 def document(app: FastAPI, schemas: Iterable[type[BaseModel]]) -> dict[str, Any]:

@@ -1,59 +1,85 @@
-"""The detector and the language identifier, as the routes use them."""
+"""The detector and the language identifier, as the routes use them.
 
-import asyncio
+One text can cost a thousand times another of its length, and cannot be interrupted. So work is sorted into
+lanes by the most that it could cost, each with its own thread, and nothing waits behind a far larger job.
+"""
+
 from collections import Counter
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from comity.detector import Detector, Result
 from comity.language import foreign_language
+from comity.server import limits
 from comity.server.batching import Batcher
 from comity.server.metrics import Metrics
 
-# Work is counted in characters, and each text costs this many more.
+# Work is counted in characters. A text costs this many more, since a network spends a millisecond on any.
 _COST_OF_A_TEXT = 100
-_COSTLIEST_QUICK_JOB = 32_000
+_SHORT = 2_000
+_SLICE = 8_000
 
 
 class Scored(NamedTuple):
-    comments: list[Result]
-    foreign_languages: list[str | None]
-    sentences: list[Result]
+    result: Result
+    foreign_language: str | None
 
 
-class _Job(NamedTuple):
-    comments: Sequence[str]
-    sentences: Sequence[str]
+class _Text(NamedTuple):
+    text: str
+    is_comment: bool
 
 
 class Scoring:
-    """Has a lane for bulk work, so that a comment which someone is waiting to post never queues behind it."""
-
     def __init__(self, detector: Detector, metrics: Metrics) -> None:
         self.detector = detector
         self._metrics = metrics
-        self._quick = Batcher(self._run, batch_cost=100_000, queue_cost=1_000_000)
-        self._bulk = Batcher(self._run, batch_cost=1_000_000, queue_cost=10_000_000)
+        self._short = Batcher(self._score, batch_cost=30_000, queue_cost=400_000)
+        self._long = Batcher(self._score, batch_cost=30_000, queue_cost=2_000_000)
+        self._lists = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
+        self._huge = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
 
-    def score(
+    async def score(
         self, comments: Sequence[str], sentences: Sequence[str] = (), *, bulk: bool = False
-    ) -> asyncio.Future[Scored]:
-        """`sentences` are parts of the comments: they are scored, but not counted or checked for language."""
-        texts = [*comments, *sentences]
-        cost = sum(map(len, texts)) + _COST_OF_A_TEXT * len(texts)
-        lane = self._bulk if bulk or cost > _COSTLIEST_QUICK_JOB else self._quick
-        return lane.submit(_Job(comments, sentences), cost)
+    ) -> list[Scored]:
+        """Score `comments`, then `sentences`, which are parts of them: not counted, nor checked for language.
 
-    def _run(self, jobs: list[_Job]) -> list[Scored]:
-        results = self.detector.stream([text for job in jobs for texts in job for text in texts])
-        answers = [
-            Scored(
-                list(islice(results, len(job.comments))),
-                list(map(foreign_language, job.comments)),
-                list(islice(results, len(job.sentences))),
-            )
-            for job in jobs
-        ]
-        self._metrics.count_batch(Counter(result.stage for answer in answers for result in answer.comments))
+        `bulk` says that this is one of many calls from the same request.
+        """
+        texts = [_Text(text, True) for text in comments] + [_Text(text, False) for text in sentences]
+        slices = list(_slices(texts))
+        if not bulk and len(slices) == 1 and slices[0][1] <= _SHORT:
+            lane = self._short
+        elif any(len(text) > limits.COMMENT_BYTES for text in comments):
+            lane = self._huge
+        else:
+            lane = self._lists if bulk or len(texts) > 1 else self._long
+        return [scored for answer in await lane.run(slices) for scored in answer]
+
+    def _score(self, slices: list[list[_Text]]) -> list[list[Scored]]:
+        results = self.detector.stream([text for texts in slices for text, _ in texts])
+        stages: Counter[str] = Counter()
+
+        def scored(text: str, is_comment: bool) -> Scored:
+            result = next(results)
+            stages[result.stage] += is_comment
+            return Scored(result, foreign_language(text) if is_comment else None)
+
+        answers = [[scored(*text) for text in texts] for texts in slices]
+        self._metrics.count_batch(stages)
         return answers
+
+
+def _cost(text: str) -> int:
+    return len(text) + _COST_OF_A_TEXT
+
+
+def _slices(texts: list[_Text]) -> Iterator[tuple[list[_Text], int]]:
+    start = total = 0
+    for index, (text, _) in enumerate(texts):
+        if total and total + _cost(text) > _SLICE:
+            yield texts[start:index], total
+            start, total = index, 0
+        total += _cost(text)
+    if total:
+        yield texts[start:], total

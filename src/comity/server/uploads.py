@@ -3,7 +3,8 @@
 import asyncio
 import io
 import re
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any
 from urllib.parse import quote
 
@@ -32,22 +33,31 @@ class Uploads:
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self._thread = ThreadPoolExecutor(1)
-        self._turn = asyncio.Lock()
+        self._busy = threading.Lock()
 
     async def score(self, content: bytes, name: str, text_column: str | None, encoding: str) -> Response:
         name = re.split(r"[/\\]", name)[-1][-200:]
         if content.startswith(_PACKED_STARTS) or format_of(name) is Format.PARQUET:
             raise invalid("The server takes no gzip or Parquet files. Score this one with `comity score`.")
-        if self._turn.locked():
+        if not self._busy.acquire(blocking=False):
             raise overloaded()
-        async with self._turn:
-            return await asyncio.get_running_loop().run_in_executor(
-                self._thread, self._score, content, name, text_column, encoding
-            )
+        unwanted = threading.Event()
+        scoring = self._thread.submit(self._score, content, name, text_column, encoding, unwanted)
+        scoring.add_done_callback(lambda _: self._busy.release())
+        try:
+            return await asyncio.wrap_future(scoring)
+        finally:
+            unwanted.set()
 
-    def _score(self, content: bytes, name: str, text_column: str | None, encoding: str) -> Response:
+    def _score(
+        self, content: bytes, name: str, text_column: str | None, encoding: str, unwanted: threading.Event
+    ) -> Response:
         # Imported here because Arrow is large, and most servers are never sent a file.
         from comity.tables.scoring import score_file
+
+        def stop_if_unwanted(summary: object) -> None:
+            if unwanted.is_set():
+                raise CancelledError
 
         out = _Bounded()
         try:
@@ -58,6 +68,7 @@ class Uploads:
                 name=name,
                 text_column=text_column,
                 encoding=encoding,
+                progress=stop_if_unwanted,
             )
         except InputError as error:
             raise invalid(str(error).encode(errors="replace").decode()) from None

@@ -47,14 +47,15 @@ class Comments:
             _check_score_type(parameters[name].score_type, name)
 
         pieces = spans.sentences(text) if asked.span_annotations else [text]
-        scored = await self._scoring.score([text], pieces if len(pieces) > 1 else (), bulk=bulk)
-        [whole], [foreign] = scored.comments, scored.foreign_languages
+        (whole, foreign), *parts = await self._scoring.score([text], pieces if pieces[1:] else (), bulk=bulk)
         if labels and (error := _language_error(asked, foreign, next(iter(labels)))):
             if not asked.drop_unsupported_attributes:
                 raise error
             labels = {}
 
-        by_span = list(zip(spans.utf16_spans(pieces), scored.sentences or [whole], strict=True))
+        by_span = list(
+            zip(spans.utf16_spans(pieces), [part.result for part in parts] or [whole], strict=True)
+        )
         scores = {}
         for name, label in labels.items():
             curve, threshold = self._curves[label], parameters[name].score_threshold or 0
@@ -89,12 +90,12 @@ class Comments:
             for name, label in labels.items()
             for score in _suggested(name, label, asked.attribute_scores[name], offsets)
         ]
-        [foreign] = (await self._scoring.score([text], bulk=bulk)).foreign_languages
+        [(_, foreign)] = await self._scoring.score([text], bulk=bulk)
         if labels:
             if error := _language_error(asked, foreign, next(iter(labels))):
                 raise error
             suggestion = feedback.Suggestion(text, scores, asked.community_id, asked.client_token)
-            await self._writer.submit(suggestion, _COST_OF_A_SUGGESTION + len(body))
+            await self._writer.run([(suggestion, _COST_OF_A_SUGGESTION + len(body))])
         return _present(
             requestedLanguages=asked.languages or None,
             detectedLanguages=[foreign or "en"],

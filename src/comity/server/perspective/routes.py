@@ -8,7 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 
 from comity.server.access import Access, key_in, key_of
-from comity.server.openapi import operation
+from comity.server.openapi import ERRORS, operation
 from comity.server.perspective import discovery, multipart, schemas
 from comity.server.perspective.comments import Comments
 from comity.server.refusals import as_refusal, invalid, json_response, refused
@@ -33,7 +33,7 @@ def add_routes(app: FastAPI, access: Access, comments: Comments, public_url: str
         access.admit(request, perspective=True)
         return json_response(await comments.suggest_score(await request.body()))
 
-    @app.get("/$discovery/rest")
+    @app.get("/$discovery/rest", responses=ERRORS)
     async def discover(request: Request, version: str = discovery.VERSION) -> Response:
         """Describe Perspective's routes to Google's client libraries."""
         if version != discovery.VERSION:
