@@ -1,6 +1,7 @@
 """Comity: a toxic-comment detector that you run yourself."""
 
-from comity.detector import Detector, Result, load
+from comity.detector import Detector, Result, Verdicts, load
 from comity.errors import ComityError, InputError, ModelError
+from comity.spans import Span
 
-__all__ = ["ComityError", "Detector", "InputError", "ModelError", "Result", "load"]
+__all__ = ["ComityError", "Detector", "InputError", "ModelError", "Result", "Span", "Verdicts", "load"]

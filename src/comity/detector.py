@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from comity.errors import InputError
+from comity.spans import Span, in_code_points, merged, overwritten
+from comity.text.arrays import Floats, Int32s
 from comity.text.batch import Batch, batches
 
 if TYPE_CHECKING:
     from comity.cascade import Cascade
+    from comity.policy.file import Policy
+    from comity.storage import Model
+
+_NO_MATCHES = np.empty((0, 4), np.int32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,23 +30,55 @@ class Result:
     """The verdict on one comment."""
 
     flagged: bool
-    """Whether any label reached its threshold."""
+    """Whether any label applies."""
     labels: tuple[str, ...]
-    """The labels that reached their thresholds."""
+    """The labels that apply."""
     scores: dict[str, float]
     """The calibrated probability of every label."""
     stage: str
     """The name of the stage that answered."""
+    action: Literal["allow", "review", "block"]
+    """What to do. A flagged comment is for review, unless a policy blocks it."""
+    rule: str | None
+    """The setting that decided the action, such as `labels.toxic.review` or `terms.blocked: noob`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdicts:
+    """The verdicts on many comments, as arrays with a row for each."""
+
+    scores: NDArray[np.float32]
+    """What `predict_proba` returns."""
+    labels: NDArray[np.bool_]
+    """What `predict` returns."""
+    flagged: NDArray[np.bool_]
+    actions: NDArray[np.object_]
+    rules: NDArray[np.object_]
 
 
 class Detector:
-    """Scores comments. Make one with `load`; it is safe to share between threads."""
+    """Scores comments. Make one with `load`. Threads may share it, and worker processes may be sent it."""
 
-    def __init__(self, cascade: Cascade, thresholds: dict[str, float], threads: int) -> None:
-        self._cascade = cascade
-        self._labels = tuple(thresholds)
-        self._thresholds = np.array(list(thresholds.values()), dtype=np.float32)
-        self._threads = threads
+    def __init__(
+        self, model: Model, mode: str, threads: int | None = None, policy: Policy | None = None
+    ) -> None:
+        # Imported here because they bring in Numba, which `import comity` and `comity --help` do not need.
+        from comity.policy.file import Policy
+        from comity.policy.rules import Rules
+        from comity.policy.terms import Terms
+
+        self._arguments = (model, mode, threads, policy)
+        self._policy = policy or Policy(model.thresholds)
+        self._labels = tuple(model.thresholds)
+        self._rules = Rules(self._policy, self._labels)
+        self._terms = Terms(self._policy) if self._policy.allowed or self._policy.blocked else None
+        self._cascade = model.cascade(mode)
+        self._stages = tuple(stage.name for stage in self._cascade.stages)
+        self._shortened = {len(self._stages) - 1: self._cascade}
+        self._threads = threads or _cores()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Detector, self._arguments
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -47,22 +87,22 @@ class Detector:
 
     @property
     def thresholds(self) -> dict[str, float]:
-        """The score from which each label applies."""
-        return dict(zip(self._labels, self._thresholds.tolist(), strict=True))
+        """The score from which each label applies: infinity for one that the policy turns off."""
+        return dict(zip(self._labels, self._rules.review.tolist(), strict=True))
 
     @property
     def stages(self) -> tuple[str, ...]:
         """The names of the stages that may answer, cheapest first."""
-        return tuple(stage.name for stage in self._cascade.stages)
+        return self._stages
+
+    @property
+    def policy(self) -> str | None:
+        """The path that the policy was read from, if there is one."""
+        return self._policy.path
 
     def score(self, text: str) -> Result:
         """Judge one comment."""
-        if not isinstance(text, str):
-            raise InputError(
-                f"score() takes one string, not {type(text).__name__}. "
-                "For many comments, use predict_proba() or stream()."
-            )
-        return self._results(Batch.of([text]))[0]
+        return self._results(_one(text, "score"))[0]
 
     def stream(self, texts: Iterable[str]) -> Iterator[Result]:
         """Judge any number of comments, in order, holding only a batch of them at a time."""
@@ -70,38 +110,109 @@ class Detector:
 
     def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """Return calibrated probabilities, one row per comment and one column per label."""
-        parts = [self._cascade.run(batch, self._threads)[0] for batch in batches(texts)]
-        return np.concatenate(parts) if parts else np.empty((0, len(self._labels)), dtype=np.float32)
+        return self._joined([self._run(batch)[0] for batch in batches(texts)])
 
     def predict(self, texts: Iterable[str]) -> NDArray[np.bool_]:
         """Return whether each label applies, one row per comment and one column per label."""
-        return self.predict_proba(texts) >= self._thresholds
+        return self.verdicts(texts).labels
+
+    def verdicts(self, texts: Iterable[str]) -> Verdicts:
+        """Return the scores, labels and actions of many comments, from one reading of them."""
+        parts = []
+        for batch in batches(texts):
+            scores, _, matches = self._run(batch)
+            parts.append((scores, *self._rules.apply(scores, matches)))
+        nothing = self._joined([])
+        columns = zip(*parts or [(nothing, *self._rules.apply(nothing, _NO_MATCHES))], strict=True)
+        scores, labels, rules = map(np.concatenate, columns)
+        flagged = np.asarray(labels.any(axis=1))
+        return Verdicts(scores, labels, flagged, self._rules.actions[rules], self._rules.names[rules])
+
+    def explain(self, text: str) -> list[Span]:
+        """Return the parts of a comment that account for its being flagged, in order; none if it is not."""
+        from comity.explaining import evidence
+
+        batch = _one(text, "explain")
+        scores, answered_by, matches = self._run(batch)
+        spans = []
+        if self._terms is not None:
+            ranges = in_code_points(batch.data, matches[:, 2:])
+            blocked = matches[:, 1] >= self._terms.allowed
+            label = self._labels[self._rules.term_label]
+            spans = [Span(start, end, label, 1.0) for start, end in ranges[blocked].tolist()]
+            text = overwritten(text, ranges[~blocked].tolist(), " ")
+        applies = scores[0] >= self._rules.review
+        if applies.any():
+            thresholds = np.where(applies, self._rules.review, np.inf)
+            cheap, full = partial(self._score_up_to, 0), partial(self._score_up_to, int(answered_by[0]))
+            found = evidence(text, thresholds, cheap, full)
+            spans += [Span(start, end, self._labels[label], score) for start, end, label, score in found]
+        return merged(spans)
+
+    def _run(self, batch: Batch) -> tuple[Floats, NDArray[np.uint8], Int32s]:
+        """Return the scores, the stages that gave them, and the matches of the policy's terms."""
+        matches = _NO_MATCHES
+        if self._terms is not None:
+            matches = self._terms.find(batch, self._threads)
+            batch = self._terms.without_allowed(batch, matches)
+        return *self._cascade.run(batch, self._threads), matches
 
     def _results(self, batch: Batch) -> list[Result]:
-        scores, answered_by = self._cascade.run(batch, self._threads)
-        thresholds, stages = self._thresholds.tolist(), self._cascade.stages
-        results = []
-        for row, stage in zip(scores.tolist(), answered_by.tolist(), strict=True):
-            cells = zip(self._labels, row, thresholds, strict=True)
-            labels = tuple([label for label, score, threshold in cells if score >= threshold])
+        scores, answered_by, matches = self._run(batch)
+        applies, rules = self._rules.apply(scores, matches)
+        actions, names, results = self._rules.actions, self._rules.names, []
+        for row, applying, stage, rule in zip(
+            scores.tolist(), applies.tolist(), answered_by.tolist(), rules.tolist(), strict=True
+        ):
+            labels = tuple(compress(self._labels, applying))
             by_label = dict(zip(self._labels, row, strict=True))
-            results.append(Result(bool(labels), labels, by_label, stages[stage].name))
+            results.append(
+                Result(bool(labels), labels, by_label, self._stages[stage], actions[rule], names[rule])
+            )
         return results
 
+    def _score_up_to(self, stage: int, texts: Iterable[str]) -> Floats:
+        """Score as the cascade would if it ended at `stage`, with no policy."""
+        if stage not in self._shortened:
+            model, mode, *_ = self._arguments
+            self._shortened[stage] = replace(model, modes={mode: model.modes[mode][:stage]}).cascade(mode)
+        cascade: Cascade = self._shortened[stage]
+        return self._joined([cascade.run(batch, self._threads)[0] for batch in batches(texts)])
 
-def load(model: str | os.PathLike[str] = "balanced", *, threads: int | None = None) -> Detector:
+    def _joined(self, scores: list[Floats]) -> Floats:
+        return np.concatenate(scores) if scores else np.empty((0, len(self._labels)), np.float32)
+
+
+def load(
+    model: str | os.PathLike[str] = "balanced",
+    *,
+    threads: int | None = None,
+    policy: str | os.PathLike[str] | None = None,
+) -> Detector:
     """Load a detector.
 
     `model` is "fast", "balanced" or "accurate" for the bundled model, or the path of a model folder.
     `threads` is the most cores that one call may use; the default is all that this process may run on.
+    `policy` is the path of a policy file, with a community's own thresholds and terms.
     """
-    # Imported here because it brings in Numba, which `import comity` and `comity --help` do not need.
     from comity import storage
+    from comity.policy.file import read_policy
 
-    if threads is None:
-        threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if not isinstance(threads, int) or threads < 1:
+    if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise InputError(f"threads must be a whole number of 1 or more, not {threads!r}.")
     folder, mode = storage.locate(model)
     stored = storage.read(folder)
-    return Detector(stored.cascade(mode), stored.thresholds, threads)
+    return Detector(stored, mode, threads, None if policy is None else read_policy(policy, stored.thresholds))
+
+
+def _one(text: str, method: str) -> Batch:
+    if not isinstance(text, str):
+        raise InputError(
+            f"{method}() takes one string, not {type(text).__name__}. "
+            "For many comments, use predict_proba() or stream()."
+        )
+    return Batch.of([text])
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

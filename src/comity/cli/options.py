@@ -25,3 +25,6 @@ LabelsFile = Annotated[
 WeightColumn = Annotated[
     str | None, typer.Option(help="The column of sample weights.", show_default="weight, if there is one")
 ]
+Policy = Annotated[
+    Path | None, typer.Option(help="A policy file: your own thresholds, and allowed and blocked terms.")
+]

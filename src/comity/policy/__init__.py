@@ -1,0 +1,1 @@
+"""A community's own rules: thresholds for each label, and terms that are allowed or blocked."""

@@ -1,0 +1,187 @@
+"""Finding any number of terms in a batch, at a cost that hardly depends on how many there are.
+
+A word's *skeleton* is what its disguises share: lower case, letters for digits and symbols, `i` for `l`, and
+no letter twice in a row. Three ever slower tests lead to a match:
+
+1. One pass without branches packs each word's skeleton into a number. A set of bits tells which words, alone
+   or with the next, could open a term.
+2. From those, `_longest` follows the text for as long as its skeleton begins some term's.
+3. Where it is a whole term's, `spelling.disguises` decides.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from comity.compiling import kernel, step
+from comity.policy.spelling import GAP, KIND, LETTER, NO_MATCH, STANDS_FOR, byte_at, disguises
+from comity.text.arrays import Bytes, Hashes, Int32s, Int64s
+from comity.text.folding import MAX_GROWTH, fold, is_plain
+from comity.text.hashing import SEED, bucket, extend, pair
+from comity.text.vocabulary import UNKNOWN, find
+
+SKELETON = STANDS_FOR.replace(b"l", b"i")
+
+_SKELETON = np.frombuffer(SKELETON, np.uint8)
+# Six bits for a letter, and none for a gap. A symbol sets all bits, and so marks the word that holds it.
+_HAS_SYMBOL = np.uint64(2**64 - 1)
+_CODE = np.where(KIND == LETTER, (_SKELETON % 63 + 1).astype(np.uint64), (KIND != GAP) * _HAS_SYMBOL)
+_BITS_PER_OPENING = 512
+# So many words in a row may add nothing to a skeleton, as the last two of "k i l l" do.
+_MOST_IDLE_WORDS = 8
+
+
+class Index(NamedTuple):
+    openings: Bytes  # A set of bits.
+    slots: Hashes  # From each beginning of a skeleton to a row. Whole skeletons have the lowest rows.
+    first_term: Int32s  # By row, or NO_MATCH.
+    next_term: Int32s  # By term: another with the same skeleton, or NO_MATCH.
+    letters: Bytes
+    bounds: Int32s  # Term `i` is spelled `letters[bounds[i]:bounds[i + 1]]`.
+
+
+@kernel
+def folded(text: Bytes) -> Bytes:
+    out = np.empty(MAX_GROWTH * len(text), np.uint8)
+    return out[: fold(text, out, np.empty((0, 2), np.int32))]
+
+
+@step
+def _pack_words(text: Bytes, keys: Hashes, ends: Int32s) -> int:
+    """Store each word's packed skeleton and where it ends, then two empty keys. Return the number of words."""
+    key = previous = count = np.uint64(0)
+    for at in range(len(text)):
+        code = _CODE[text[at]]
+        keys[count], ends[count] = key, at
+        count += np.uint64((code == 0) & (previous != 0))
+        turn = np.uint64(6) & -np.uint64(code != previous)
+        key = (key << turn | key >> (-turn & np.uint64(63)) | code) & -np.uint64(code != 0)
+        previous = code
+    words = np.int64(count) + (previous != 0)
+    keys[count], ends[count] = key, len(text)
+    keys[words] = keys[words + 1] = 0
+    return words  # type: ignore[no-any-return]
+
+
+@kernel
+def opening_bits(singles: Bytes, pairs: Bytes) -> Bytes:
+    """Make the set of these words, and of these pairs of words."""
+    keys = np.empty(len(singles) + len(pairs) + 2, np.uint64)
+    ends = np.empty(len(keys), np.int32)
+    count = _pack_words(singles, keys, ends)
+    paired = keys[count:]
+    for i in range(_pack_words(pairs, paired, ends) // 2):
+        paired[i] = pair(paired[2 * i], paired[2 * i + 1])
+        count += 1
+    bits = np.zeros((count + 64) * _BITS_PER_OPENING // 8, np.uint8)
+    for i in range(count):
+        bit = bucket(keys[i], 8 * len(bits))
+        bits[bit >> 3] |= 1 << (bit & 7)
+    return bits
+
+
+@step
+def _has(bits: Bytes, key: np.uint64) -> bool:
+    bit = np.uint64(bucket(key, 8 * len(bits)))
+    return bool(bits[bit >> np.uint64(3)] >> (bit & np.uint64(7)) & np.uint64(1))
+
+
+@step
+def _is_unclear(key: np.uint64, following: np.uint64) -> bool:
+    """Whether a word may be more or less than it seems: it holds a symbol, or is one of two lone letters."""
+    return bool((key == _HAS_SYMBOL) | ((key | following) < np.uint64(64)) & (key != 0) & (following != 0))
+
+
+@step
+def _openers(text: Bytes, openings: Bytes, keys: Hashes, ends: Int32s) -> int:
+    """Fill `ends` with the ends of the words in which a term may begin, and return how many there are."""
+    count = np.uint64(0)
+    for word in range(_pack_words(text, keys, ends)):
+        key, second, third = keys[word], keys[word + 1], keys[word + 2]
+        unclear = _is_unclear(key, second) | _is_unclear(second, third)
+        ends[count] = ends[word]
+        count += np.uint64(unclear | _has(openings, key) | _has(openings, pair(key, second)))
+    return np.int64(count)  # type: ignore[return-value]
+
+
+@step
+def _longest(text: Bytes, begin: int, index: Index) -> tuple[int, int]:
+    """Return the longest term that begins here, and its end. Of several, take the least disguised."""
+    found, found_end, fewest = NO_MATCH, begin, 0
+    state, previous, idle = SEED, 0, 0
+    for at in range(begin, len(text)):
+        if KIND[text[at]] == GAP:
+            continue
+        if _SKELETON[text[at]] != previous:
+            previous = _SKELETON[text[at]]
+            state, idle = extend(state, previous), 0
+        if KIND[byte_at(text, at + 1)] == LETTER:
+            continue
+        row, idle = find(index.slots, state), idle + 1
+        if row == UNKNOWN or idle > _MOST_IDLE_WORDS:
+            break
+        term = index.first_term[row] if row < len(index.first_term) else NO_MATCH
+        while term != NO_MATCH:
+            changes = disguises(
+                index.letters[index.bounds[term] : index.bounds[term + 1]], text, begin, at + 1
+            )
+            if changes != NO_MATCH and (found_end <= at or changes < fewest):
+                found, found_end, fewest = term, at + 1, changes
+            term = index.next_term[term]
+    return found, found_end
+
+
+@step
+def _find(text: Bytes, index: Index, keys: Hashes, ends: Int32s, matches: Int32s) -> int:
+    """Store the term, the beginning and the end of each match that is not inside another. Count them."""
+    count = covered = 0
+    for opener in range(_openers(text, index.openings, keys, ends)):
+        first = ends[opener]
+        while KIND[byte_at(text, first - 1)] != GAP:
+            first -= 1
+        for begin in range(first, ends[opener]):
+            if begin == first or KIND[text[begin - 1]] != LETTER:
+                term, end = _longest(text, begin, index)
+                if term != NO_MATCH and end > covered:
+                    matches[count, 1], matches[count, 2], matches[count, 3] = term, begin, end
+                    count, covered = count + 1, end
+    return count
+
+
+@kernel
+def find_terms(data: Bytes, starts: Int64s, ends: Int64s, index: Index) -> Int32s:
+    """Return a row for each match, in order: its comment, its term, and its range of bytes in the comment."""
+    longest = 0
+    for row in range(len(starts)):
+        longest = max(longest, ends[row] - starts[row])
+    most = MAX_GROWTH * longest + 2
+    keys, word_ends, scratch = np.empty(most, np.uint64), np.empty(most, np.int32), np.empty(most, np.uint8)
+    sources, matches = np.empty((most, 2), np.int32), np.empty((most, 4), np.int32)
+    kept, count = np.empty((len(starts), 4), np.int32), 0
+    for row in range(len(starts)):
+        text = data[starts[row] : ends[row]]
+        plain = is_plain(text)
+        found = _find(
+            text if plain else scratch[: fold(text, scratch, sources[:0])], index, keys, word_ends, matches
+        )
+        if found and not plain:
+            fold(text, scratch, sources)
+        if count + found > len(kept):
+            kept = np.concatenate((kept, np.empty((count + found, 4), np.int32)))
+        for i in range(found):
+            begin, end = matches[i, 2], matches[i, 3]
+            if not plain:
+                begin, end = sources[begin, 0], sources[end - 1, 1]
+            kept[count, 0], kept[count, 1], kept[count, 2], kept[count, 3] = row, matches[i, 1], begin, end
+            count += 1
+    return kept[:count]
+
+
+@kernel
+def blank(data: Bytes, starts: Int64s, matches: Int32s, below: int) -> Bytes:
+    """Return a copy of `data` with spaces in place of the terms whose numbers are below `below`."""
+    blanked = data.copy()
+    for i in range(len(matches)):
+        if matches[i, 1] < below:
+            blanked[starts[matches[i, 0]] + matches[i, 2] : starts[matches[i, 0]] + matches[i, 3]] = ord(" ")
+    return blanked
