@@ -9,10 +9,11 @@ from comity.stages.linear import Linear
 from comity.stages.network import Network
 from comity.stages.scorer import Part, Scorer
 from comity.stages.screen import Screen
+from comity.stages.transformer import Transformer
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
 
-_KINDS = {"screen": Screen, "network": Network, "linear": Linear}
+_KINDS = {"screen": Screen, "network": Network, "linear": Linear, "transformer": Transformer}
 _PIECES_PER_THREAD = 4
 
 

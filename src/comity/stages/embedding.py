@@ -8,7 +8,7 @@ from comity.compiling import kernel
 from comity.stages.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int32s, Int64s
 from comity.text.subwords import LONGEST_SUBWORD, MOST_SUBWORDS, sum_subwords
-from comity.text.vocabulary import UNKNOWN, index
+from comity.text.vocabulary import index
 
 
 class Embedding(NamedTuple):
@@ -38,7 +38,7 @@ class Embedding(NamedTuple):
 def gather_vectors(
     begins: Int64s,
     lengths: Int64s,
-    rows: Int32s,
+    tokens: Int32s,
     letters: Bytes,
     bounds: Int32s,
     word_rows: Int8s,
@@ -51,12 +51,12 @@ def gather_vectors(
     scratch, total = np.empty(MOST_SUBWORDS, np.int32), np.empty(len(scale), np.int32)
     for window in range(len(begins)):
         for position in range(lengths[window]):
-            at = begins[window] + position
-            if rows[at] != UNKNOWN:
+            token = tokens[begins[window] + position]
+            if token >= 0:
                 for column in range(len(scale)):
-                    vectors[window, position, column] = word_rows[rows[at], column] * scale[column]
+                    vectors[window, position, column] = word_rows[token, column] * scale[column]
                 continue
-            word = letters[bounds[at] : bounds[at + 1] - 1]
+            word = letters[bounds[~token] : bounds[~token + 1] - 1]
             count = max(1, sum_subwords(word, subword_sizes, subword_rows, scratch, total))
             for column in range(len(scale)):
                 vectors[window, position, column] = total[column] * scale[column] / count

@@ -1,6 +1,5 @@
 """Any network exported to ONNX, such as the reader. Windows go through it in groups of like length."""
 
-import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,12 +8,13 @@ from numpy.typing import NDArray
 
 from comity.errors import ModelError
 from comity.stages.embedding import Embedding, gather_vectors
+from comity.stages.graph import Graph
 from comity.stages.scorer import Part
 from comity.text.arrays import Floats, Int64s
 from comity.text.batch import Batch
 from comity.text.characters import gather_characters, gather_spellings
+from comity.text.repair import tokens_of
 from comity.text.splitting import Words
-from comity.text.vocabulary import rows_of
 from comity.text.windows import pool_each, windows
 from comity.text.words import split_batch
 
@@ -22,7 +22,6 @@ LARGEST_WINDOW = 4096
 
 # Enough to fill the matrix units, and little enough to stay in the cache.
 _GROUP_POSITIONS = 1536
-_opening = threading.Lock()
 
 
 class Network:
@@ -30,52 +29,36 @@ class Network:
 
     def __init__(self, part: Part, labels: int) -> None:
         self._reads = part.settings.get("reads")
-        if self._reads not in ("words", "spellings", "characters") or not part.graph:
-            raise ModelError("a network lacks its graph, or does not say what it reads")
+        if self._reads not in ("words", "spellings", "characters"):
+            raise ModelError("a network does not say what it reads")
         self._embedding = Embedding.of(part) if self._reads == "words" else None
         self._window = part.number("window", 1, LARGEST_WINDOW)
         self._labels = labels
-        self._graph = part.graph
-        self._session: Any = None
+        self._graph = Graph(part)
 
     def logits(self, batch: Batch) -> Floats:
-        words, offsets = split_batch(batch)
-        if self._reads == "characters":
-            offsets = words.bounds[offsets].astype(np.int64)
+        gather, offsets = self._inputs(*split_batch(batch))
         begins, lengths, firsts = windows(offsets, self._window)
-        gather = self._gatherer(words)
         by_window = np.empty((len(begins), self._labels), np.float32)
         for group in _groups(lengths):
-            feed = {"inputs": gather(begins[group], lengths[group]), "lengths": lengths[group]}
-            by_window[group] = (self._session or self._open()).run(None, feed)[0]
+            inputs = gather(begins[group], lengths[group])
+            by_window[group] = self._graph.run(inputs=inputs, lengths=lengths[group])
         return pool_each(by_window, firsts)
 
-    def _gatherer(self, words: Words) -> Callable[[Int64s, Int64s], NDArray[Any]]:
+    def _inputs(
+        self, words: Words, offsets: Int64s
+    ) -> tuple[Callable[[Int64s, Int64s], NDArray[Any]], Int64s]:
+        """Return what makes the inputs of some windows, and each comment's range in the windows' unit."""
+        letters, bounds, _ = words
         if self._embedding is not None:
-            slots, *tables = self._embedding
-            rows = rows_of(slots, *words)
-            return lambda begins, lengths: gather_vectors(begins, lengths, rows, *words[:2], *tables)  # type: ignore[arg-type]
+            tables = self._embedding[1:]
+            tokens, offsets = tokens_of(self._embedding.slots, *words, offsets)
+            return lambda *cut: gather_vectors(*cut, tokens, letters, bounds, *tables), offsets  # type: ignore[arg-type, call-arg]
         if self._reads == "spellings":
-            return lambda begins, lengths: gather_spellings(begins, lengths, words.letters, words.bounds)
-        return lambda begins, lengths: gather_characters(begins, lengths, words.letters)
-
-    def _open(self) -> Any:
-        """Start ONNX Runtime on first use: a short run that the screen answers alone never pays for it."""
-        import onnxruntime
-
-        with _opening:
-            if self._session is None:
-                options = onnxruntime.SessionOptions()
-                options.intra_op_num_threads = 1  # The cascade spreads comments over threads itself.
-                options.enable_mem_pattern = False  # It would keep a plan for every shape that it meets.
-                options.log_severity_level = 3
-                try:
-                    self._session = onnxruntime.InferenceSession(
-                        self._graph, options, ["CPUExecutionProvider"]
-                    )
-                except Exception as error:  # Its errors share no narrower base.
-                    raise ModelError(f"ONNX Runtime cannot load this model's network: {error}") from error
-        return self._session
+            return lambda begins, lengths: gather_spellings(begins, lengths, letters, bounds), offsets
+        return lambda begins, lengths: gather_characters(begins, lengths, letters), bounds[offsets].astype(
+            np.int64
+        )
 
 
 def _groups(lengths: Int64s) -> Iterator[NDArray[np.intp]]:

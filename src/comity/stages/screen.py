@@ -15,9 +15,9 @@ from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.folding import MAX_GROWTH
 from comity.text.hashing import bucket, pair
+from comity.text.repair import read_tokens, scratch_for_repair
 from comity.text.splitting import Words, normalise, room_for
 from comity.text.subwords import MOST_SUBWORDS, sum_subwords
-from comity.text.vocabulary import UNKNOWN, look_up
 from comity.text.windows import pool, window_count, window_range
 
 LARGEST_WINDOW = 256
@@ -51,12 +51,6 @@ class Screen:
 
 
 @step
-def word_key(row: int, state: np.uint64) -> np.uint64:
-    """What identifies a word: its row, which its disguises share, or else its hash."""
-    return state if row == UNKNOWN else np.uint64(row + 1)
-
-
-@step
 def _is_new(seen: Hashes, key: np.uint64) -> bool:
     """Add a key other than 0 to a set."""
     slot = bucket(key, SET_SLOTS)
@@ -69,15 +63,15 @@ def _is_new(seen: Hashes, key: np.uint64) -> bool:
 
 @step
 def distinct(
-    rows: Int32s, hashes: Hashes, buckets: int, seen: Hashes, firsts: Int32s, pairs: Int32s
+    tokens: Int32s, hashes: Hashes, buckets: int, seen: Hashes, firsts: Int32s, pairs: Int32s
 ) -> tuple[int, int]:
-    """List where each word first stands in `firsts`, and each pair's bucket once in `pairs`."""
+    """List each word's token once in `firsts`, and each pair's bucket once in `pairs`."""
     seen[:] = 0
     words = pair_count = 0
     previous = np.uint64(0)
-    for at in range(len(rows)):
-        key = word_key(rows[at], hashes[at])
-        firsts[words] = at
+    for token in tokens:
+        key = np.uint64(token + 1) if token >= 0 else hashes[~token]
+        firsts[words] = token
         words += _is_new(seen, key)
         pairs[pair_count] = bucket(pair(previous, key), buckets)
         pair_count += _is_new(seen, ~np.uint64(pairs[pair_count]))
@@ -132,6 +126,7 @@ def _screen(
     words: Words = room_for(longest)
     folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
     rows, seen = np.empty(len(words.hashes), np.int32), np.empty(SET_SLOTS, np.uint64)
+    tokens, repairing = np.empty(len(rows), np.int32), scratch_for_repair()
     firsts, pairs = np.empty(window + 1, np.int32), np.empty(window + 1, np.int32)
     scratch, subword_total = np.empty(MOST_SUBWORDS, np.int32), np.empty(width, np.int32)
     guessed, top, total = np.empty(width, np.int8), np.empty(width, np.int8), np.empty(width, np.int16)
@@ -141,20 +136,18 @@ def _screen(
 
     for text in range(len(starts)):
         count = normalise(data[starts[text] : ends[text]], words, 0, folded, untracked)
-        look_up(slots, words, count, rows)
+        count = read_tokens(slots, words, 0, count, rows, repairing, tokens, 0)
         for index in range(window_count(count, window)):
             begin, end = window_range(count, window, index)
-            size, pair_count = distinct(
-                rows[begin:end], words.hashes[begin:end], len(pair_rows), seen, firsts, pairs
-            )
+            size, pair_count = distinct(tokens[begin:end], words.hashes, len(pair_rows), seen, firsts, pairs)
 
             top[:], total[:] = -128, 0
             for i in range(size):
-                at = begin + firsts[i]
-                if rows[at] != UNKNOWN:
-                    _accumulate(word_rows[rows[at]], top, total)
+                token = firsts[i]
+                if token >= 0:
+                    _accumulate(word_rows[token], top, total)
                     continue
-                word = words.letters[words.bounds[at] : words.bounds[at + 1] - 1]
+                word = words.letters[words.bounds[~token] : words.bounds[~token + 1] - 1]
                 ngrams = sum_subwords(word, subword_sizes, subword_rows, scratch, subword_total)
                 for column in range(width):
                     guessed[column] = np.rint(np.float32(subword_total[column]) / np.float32(max(ngrams, 1)))

@@ -1,23 +1,23 @@
 """From a word to its row in a model's tables, reading through stretched letters and digits for letters.
 
-A vocabulary lists words from the most common down, so a lower row is a more common word.
+A vocabulary lists words from the most common down, so a lower row is a more common word. A space
+follows each. Before that space may stand the word's aliases, each after a tab: other spellings with its row.
 """
 
 import numpy as np
 
 from comity.compiling import kernel, step
-from comity.text.arrays import Bytes, Hashes, Int32s
+from comity.text.arrays import Bytes, Hashes
 from comity.text.hashing import SEED, bucket, extend, hash_of
-from comity.text.splitting import Words
 
 UNKNOWN = -1
-MOST_WORDS = 2**24 - 2
+ALIAS = ord("\t")
+STANDS_FOR = np.frombuffer(bytes.maketrans(b"013457$@!", b"oieastsai"), np.uint8)
 
 # A slot holds a hash in its upper 40 bits and row + 1 in the rest, so that a look-up reads one cache line.
 _ROW_BITS = np.uint64(24)
 _ROW_MASK = np.uint64(2**24 - 1)
-_SPACE, _ZERO, _ONE, _NINE, _A, _L, _Z = b" 019alz"
-_STANDS_FOR = np.frombuffer(bytes.maketrans(b"013457$@!", b"oieastsai"), np.uint8)
+_SPACE, _APOSTROPHE, _STAR, _ZERO, _ONE, _NINE, _A, _L, _Z = b" '*019alz"
 _MOST_CHOICES = 6
 # "asssss" is more likely "ass" than the far more common "as".
 _DOUBLED_LETTER_ODDS = 64.0
@@ -25,21 +25,21 @@ _DOUBLED_LETTER_ODDS = 64.0
 
 @kernel
 def index(spelled: Bytes) -> tuple[Hashes, int]:
-    """Index words that are each followed by a space. Return the hash table and the number of words."""
+    """Return a vocabulary's hash table, and its number of words."""
     count = 0
     for byte in spelled:
-        count += byte == _SPACE
+        count += (byte == _SPACE) | (byte == ALIAS)
     slots = np.zeros(2 * count + 1, np.uint64)
     begin = row = 0
     for at in range(len(spelled)):
-        if spelled[at] == _SPACE:
-            state = hash_of(spelled, begin, at)
-            begin, row = at + 1, row + 1
+        if spelled[at] == _SPACE or spelled[at] == ALIAS:
+            state, begin = hash_of(spelled, begin, at), at + 1
             slot = bucket(state, len(slots))
             while slots[slot]:
                 slot = slot + 1 if slot + 1 < len(slots) else 0
-            slots[slot] = state << _ROW_BITS | np.uint64(row)
-    return slots, count
+            slots[slot] = state << _ROW_BITS | np.uint64(row + 1)
+            row += spelled[at] == _SPACE
+    return slots, row
 
 
 @step
@@ -53,52 +53,52 @@ def find(slots: Hashes, state: np.uint64) -> int:
 
 
 @step
-def _is_stretch(word: Bytes, at: int) -> bool:
-    return bool(at + 2 < len(word) and word[at] == word[at + 1] == word[at + 2] and _A <= word[at] <= _Z)
+def _run(word: Bytes, at: int) -> int:
+    """How many times the letter at `at` stands in a row."""
+    end = at + 1
+    while end < len(word) and word[end] == word[at] and _A <= word[at] <= _Z:
+        end += 1
+    return end - at
 
 
 @step
 def respell(slots: Hashes, word: Bytes) -> int:
     """Return the row of the likeliest known word that `word` is a disguise of."""
-    choices = digits = 0
-    disguised = False
-    for at in range(len(word)):
-        choices += _is_stretch(word, at) or word[at] == _ONE
+    choices = digits = symbols = at = 0
+    while at < len(word):
+        choices += _run(word, at) > 1 or word[at] == _ONE
         digits += _ZERO <= word[at] <= _NINE
-        disguised |= _STANDS_FOR[word[at]] != word[at]
-    if not (choices or disguised) or 2 * digits > len(word):  # Mostly digits: a number or a code.
+        symbols += word[at] < _A and word[at] != _APOSTROPHE
+        at += _run(word, at)
+    if not (choices or symbols) or 2 * digits > len(word):  # Mostly digits: a number or a code.
         return UNKNOWN
 
     best, lowest_cost = UNKNOWN, np.inf
     for picks in range(1 << min(choices, _MOST_CHOICES)):  # Each bit picks single or double, or i or l.
         state, odds, at = SEED, 1.0, 0
         while at < len(word):
-            letter = _STANDS_FOR[word[at]]
-            if _is_stretch(word, at):
+            letter, run = STANDS_FOR[word[at]], _run(word, at)
+            if run > 1:
                 if picks & 1:
                     state, odds = extend(state, letter), odds * _DOUBLED_LETTER_ODDS
-                picks, at = picks >> 1, at + 2
+                picks >>= 1
             elif word[at] == _ONE:
                 letter = np.uint8(_L) if picks & 1 else letter
                 picks >>= 1
-            state, at = extend(state, letter), at + 1
+            state, at = extend(state, letter), at + run
         row = find(slots, state)
         if row != UNKNOWN and (row + 1) / odds < lowest_cost:
             best, lowest_cost = row, (row + 1) / odds
-    return best
+    return _unmask(slots, word) if best == UNKNOWN and symbols else best
 
 
 @step
-def look_up(slots: Hashes, words: Words, count: int, rows: Int32s) -> None:
-    for at in range(count):
-        rows[at] = find(slots, words.hashes[at])
-    for at in range(count):
-        if rows[at] == UNKNOWN:
-            rows[at] = respell(slots, words.letters[words.bounds[at] : words.bounds[at + 1] - 1])
-
-
-@kernel
-def rows_of(slots: Hashes, letters: Bytes, bounds: Int32s, hashes: Hashes) -> Int32s:
-    rows = np.empty(len(hashes), np.int32)
-    look_up(slots, Words(letters, bounds, hashes), len(hashes), rows)
-    return rows
+def _unmask(slots: Hashes, word: Bytes) -> int:
+    """Read each symbol and digit as a hidden letter, or else each symbol as padding."""
+    starred = bare = SEED
+    for byte in word:
+        starred = extend(starred, byte if byte >= _A else _STAR)
+        if byte >= _A or _ZERO <= byte <= _NINE:
+            bare = extend(bare, byte)
+    row = find(slots, starred)
+    return row if row != UNKNOWN else find(slots, bare)

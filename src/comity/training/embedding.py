@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from comity.text.arrays import Int32s, Int64s
 from comity.text.splitting import Words
-from comity.text.vocabulary import UNKNOWN
 from comity.training.learner import bag, on_device, quantised, zero_table
 from comity.training.lexicon import Lexicon, subword_bags
 from comity.training.settings import Embedded
@@ -42,14 +41,14 @@ class WordEmbedding(nn.Module):
         if self.project is None:
             nn.init.normal_(self.own.weight[:-1, : self.width], std=0.05)
 
-    def forward(self, words: Words, rows: Int32s) -> tuple[Tensor, Int64s]:
-        """Return a vector for each distinct word, and for each word the index of its vector."""
-        known = rows != UNKNOWN
-        distinct, known_places = np.unique(rows[known], return_inverse=True)
-        unknown = np.flatnonzero(~known)
+    def forward(self, words: Words, tokens: Int32s) -> tuple[Tensor, Int64s]:
+        """Return a vector for each distinct word, and for each token the index of its vector."""
+        known = tokens >= 0
+        distinct, known_places = np.unique(tokens[known], return_inverse=True)
+        unknown = ~tokens[~known].astype(np.int64)
         _, firsts, unknown_places = np.unique(words.hashes[unknown], return_index=True, return_inverse=True)
-        places = np.empty(len(rows), np.int64)
-        places[known], places[unknown] = known_places, len(distinct) + unknown_places
+        places = np.empty(len(tokens), np.int64)
+        places[known], places[~known] = known_places, len(distinct) + unknown_places
         vectors = [self._known(distinct.astype(np.int64)), self._spelled(words, unknown[firsts])]
         return torch.cat(vectors), places
 
@@ -89,7 +88,7 @@ class WordEmbedding(nn.Module):
             self.subwords.weight if given is None else self._projected(given),
         )
         shortest, longest = lexicon.subword_sizes
-        arrays = {"vocabulary": lexicon.letters, "word_rows": word_rows, "subword_rows": subword_rows}
+        arrays = {"vocabulary": lexicon.vocabulary, "word_rows": word_rows, "subword_rows": subword_rows}
         return {"shortest_subword": shortest, "longest_subword": longest}, {**arrays, "scale": scale}
 
 

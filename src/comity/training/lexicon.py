@@ -9,14 +9,16 @@ import numpy as np
 from comity.compiling import kernel
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
+from comity.text.repair import tokens_of
 from comity.text.subwords import LONGEST_SUBWORD, MOST_SUBWORDS, subwords
-from comity.text.vocabulary import UNKNOWN, index, rows_of
+from comity.text.vocabulary import index
 from comity.text.words import spellings, split_batch
+from comity.training.aliases import aliases
 from comity.training.examples import Examples
 from comity.training.vectors import Vectors
 
 _PLAIN = re.compile(r"[a-z]{1,24}")
-_MAYBE_DISGUISED = re.compile(r"[\d$@!]|(.)\1\1")
+_MAYBE_DISGUISED = re.compile(r"[\d$@!*#%]|(.)\1\1")
 _SEEN_OFTEN = 20
 
 
@@ -26,6 +28,7 @@ class Lexicon:
 
     letters: Bytes
     bounds: Int32s
+    vocabulary: Bytes  # As a model stores it, with aliases.
     slots: Hashes
     seen: int
     pretrained: Floats | None  # (words, width), with zeros for a word that has no vector
@@ -41,18 +44,16 @@ def build_lexicon(examples: Examples, vectors: Vectors | None, most: int) -> Lex
 
     A word that occurs once and has no vector stays unknown, and so teaches the model about unknown words.
     """
-    counts: Counter[str] = Counter()
-    for _, batch in examples.pieces():
-        split, offsets = split_batch(batch)
-        counts.update(spellings(split, offsets[-1]))
+    counts = _count_words(examples)
+    in_toxic = _count_words(examples.take(np.flatnonzero((examples.targets >= 0.5).any(axis=1))))
     places = _places(vectors) if vectors else {}
     seen = [word for word, count in counts.most_common() if count > 1 or word in places] or list(counts)
     others = [word for word in places if word not in counts and _PLAIN.fullmatch(word)]
-    words = _without_disguises((seen + others)[:most], counts)
+    words, vocabulary = _with_aliases((seen + others)[:most], counts, in_toxic)
 
-    letters = _spelled(words)
+    letters = spelled(words)
     bounds = np.concatenate([[0], np.flatnonzero(letters == ord(" ")) + 1]).astype(np.int32)
-    common = (letters, bounds, index(letters)[0], sum(word in counts for word in words))
+    common = (letters, bounds, vocabulary, index(vocabulary)[0], sum(word in counts for word in words))
     if vectors is None:
         return Lexicon(*common, None)
     rows = np.array([places.get(word, -1) for word in words])
@@ -76,19 +77,36 @@ def _places(vectors: Vectors) -> dict[str, int]:
     return places
 
 
-def _without_disguises(words: list[str], counts: Counter[str]) -> list[str]:
-    """Drop rare spellings such as `stuuupid` or `1diot`, so that they are read as the words they stand for."""
+def _count_words(examples: Examples) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for _, batch in examples.pieces():
+        split, offsets = split_batch(batch)
+        counts.update(spellings(split, offsets[-1]))
+    return counts
+
+
+def _with_aliases(words: list[str], counts: Counter[str], in_toxic: Counter[str]) -> tuple[list[str], Bytes]:
+    """Return the words and their vocabulary.
+
+    Rare spellings such as `stuuupid`, `1diot` or `m*ron` are dropped, to be read as the words they stand for.
+    """
     suspects = [word for word in words if counts[word] < _SEEN_OFTEN and _MAYBE_DISGUISED.search(word)]
-    doubted = set(suspects)
-    slots, _ = index(_spelled([word for word in words if word not in doubted]))
+    trusted = set(words) - set(suspects)
+    found = aliases(counts, in_toxic, trusted)
+
+    def vocabulary(listed: list[str]) -> Bytes:
+        return spelled(["\t".join([word, *found.get(word, ())]) for word in listed])
+
+    slots, _ = index(vocabulary([word for word in words if word in trusted]))
     split, offsets = split_batch(Batch.of(suspects))
-    rows = rows_of(slots, *split)
+    tokens, offsets = tokens_of(slots, *split, offsets)
     readings = zip(suspects, offsets[:-1], offsets[1:], strict=True)
-    dropped = {word for word, begin, end in readings if end == begin + 1 and rows[begin] != UNKNOWN}
-    return [word for word in words if word not in dropped]
+    dropped = {word for word, begin, end in readings if end == begin + 1 and tokens[begin] >= 0}
+    words = [word for word in words if word not in dropped]
+    return words, vocabulary(words)
 
 
-def _spelled(words: list[str]) -> Bytes:
+def spelled(words: list[str]) -> Bytes:
     return np.frombuffer(bytearray("".join(f"{word} " for word in words), "utf-8"), np.uint8)
 
 

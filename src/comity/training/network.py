@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from comity.stages.scorer import Part
 from comity.text.batch import Batch
 from comity.text.characters import SPELLING_BYTES, gather_characters, gather_spellings
-from comity.text.vocabulary import rows_of
+from comity.text.repair import tokens_of
 from comity.text.windows import windows
 from comity.text.words import split_batch
 from comity.training.embedding import WordEmbedding
@@ -101,13 +101,14 @@ class NetworkLearner(Learner):
             begins, lengths, firsts = windows(words.bounds[offsets].astype(np.int64), self.window)
             x = self.embedding(on_device(self, gather_characters(begins, lengths, words.letters)))
         else:
-            begins, lengths, firsts = windows(offsets, self.window)
             if isinstance(self.embedding, WordEmbedding):
-                vectors, places = self.embedding(words, rows_of(self.embedding.lexicon.slots, *words))
+                tokens, offsets = tokens_of(self.embedding.lexicon.slots, *words, offsets)
+                vectors, places = self.embedding(words, tokens)
             else:
                 _, distinct, places = np.unique(words.hashes, return_index=True, return_inverse=True)
                 spelled = gather_spellings(distinct, np.ones_like(distinct), words.letters, words.bounds)
                 vectors = self.embedding(on_device(self, spelled))[:, 0]
+            begins, lengths, firsts = windows(offsets, self.window)
             positions = begins[:, None] + np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)
             x = vectors.index_select(0, on_device(self, places[positions].ravel())).view(*positions.shape, -1)
         return pool_windows(self.body(x, on_device(self, lengths)), firsts)[None]

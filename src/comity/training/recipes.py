@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from comity.training.settings import Cascade, Ensemble, Linear, Neural, Screen, Settings
+from comity.training.settings import Cascade, Ensemble, Judge, Linear, Neural, Screen, Settings
 
 
 @dataclass(frozen=True)
@@ -117,6 +117,11 @@ RECIPES = {
     ),
     "reader": Recipe(
         "Comity", "A small BiLSTM on pretrained vectors", Neural(units=80, pooling="max-mean", epochs=4)
+    ),
+    "judge": Recipe(
+        "Comity",
+        "A fine-tuned MiniLM transformer, in int8",
+        Judge(epochs=2, batch=48, learning_rate=1.6e-4, weight_decay=0.01, length=420, window=126),
     ),
     "comity": Recipe(
         "Comity",

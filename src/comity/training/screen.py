@@ -9,7 +9,7 @@ from comity.stages.scorer import Part
 from comity.stages.screen import DAMPING, SET_SLOTS, distinct
 from comity.text.arrays import Hashes, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.vocabulary import rows_of
+from comity.text.repair import tokens_of
 from comity.text.windows import windows
 from comity.text.words import split_batch
 from comity.training.embedding import WordEmbedding
@@ -36,13 +36,13 @@ class ScreenLearner(Learner):
 
     def forward(self, batch: Batch) -> Tensor:
         words, offsets = split_batch(batch)
-        rows = rows_of(self.slots, *words)
+        tokens, offsets = tokens_of(self.slots, *words, offsets)
         begins, lengths, firsts = windows(offsets, self.window)
-        positions, word_bounds, pairs, pair_bounds = _sets(
-            rows, words.hashes, begins, lengths, self.pairs.num_embeddings
+        tokens, word_bounds, pairs, pair_bounds = _sets(
+            tokens, words.hashes, begins, lengths, self.pairs.num_embeddings
         )
-        vectors, places = self.embedding(words, rows)  # (distinct words, width + labels)
-        members, starts = on_device(self, places[positions]), on_device(self, word_bounds[:-1])
+        vectors, places = self.embedding(words, tokens)  # (distinct words, width + labels)
+        members, starts = on_device(self, places), on_device(self, word_bounds[:-1])
         sizes, width = on_device(self, np.diff(word_bounds))[:, None], self.embedding.width
 
         top = nn.functional.embedding_bag(members, vectors[:, :width].contiguous(), starts, mode="max")
@@ -71,16 +71,14 @@ class ScreenLearner(Learner):
 
 @kernel
 def _sets(
-    rows: Int32s, hashes: Hashes, begins: Int64s, lengths: Int64s, buckets: int
+    tokens: Int32s, hashes: Hashes, begins: Int64s, lengths: Int64s, buckets: int
 ) -> tuple[Int32s, Int64s, Int32s, Int64s]:
-    """Return where each window's distinct words stand, and its distinct pairs, each with their bounds."""
-    positions, pairs = np.empty(lengths.sum() + 1, np.int32), np.empty(lengths.sum() + 1, np.int32)
+    """Return each window's distinct tokens and its distinct pairs, each with their bounds."""
+    found, pairs = np.empty(lengths.sum() + 1, np.int32), np.empty(lengths.sum() + 1, np.int32)
     word_bounds, pair_bounds = np.zeros(len(begins) + 1, np.int64), np.zeros(len(begins) + 1, np.int64)
     seen = np.empty(SET_SLOTS, np.uint64)
     for i, begin in enumerate(begins):
-        end, found = begin + lengths[i], positions[word_bounds[i] :]
-        sizes = distinct(rows[begin:end], hashes[begin:end], buckets, seen, found, pairs[pair_bounds[i] :])
-        for at in range(sizes[0]):
-            found[at] += begin
+        window = tokens[begin : begin + lengths[i]]
+        sizes = distinct(window, hashes, buckets, seen, found[word_bounds[i] :], pairs[pair_bounds[i] :])
         word_bounds[i + 1], pair_bounds[i + 1] = word_bounds[i] + sizes[0], pair_bounds[i] + sizes[1]
-    return positions[: word_bounds[-1]], word_bounds, pairs[: pair_bounds[-1]], pair_bounds
+    return found[: word_bounds[-1]], word_bounds, pairs[: pair_bounds[-1]], pair_bounds

@@ -38,7 +38,7 @@ class Fitting(Common):
     loss: Literal["log", "hinge"] = "log"
     balanced: bool = False
     length: Count = 1500  # How many bytes of a comment training reads. Scoring reads all.
-    window: Annotated[int, 8, 4096] = 128  # In words, or in bytes for a network that reads characters.
+    window: Annotated[int, 8, 4096] = 128  # In the words, pieces or bytes that the scorer reads.
     augment: Names = ()  # The labels whose comments get copies with their entities swapped.
     entities: Names = ("person",)
     copies: Count = 2
@@ -89,6 +89,14 @@ class Neural(Embedded):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Judge(Fitting):
+    pretrained: str = "sentence-transformers/all-MiniLM-L6-v2"  # On the Hugging Face Hub, or a folder.
+    vectors: str = "en_core_web_lg"  # Only its list of words is used, to tell rare words from disguises.
+    vocabulary: Count = 100_000
+    bfloat16: bool = False  # Twice as fast on a CPU that has it, and far slower on any other.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Ensemble(Common):
     members: Names  # Recipes to train, or trained models.
     stacked: bool = False
@@ -103,7 +111,7 @@ class Cascade(Common):
     blend: bool = False  # Whether a stage averages its answer with those of the stages before it.
 
 
-Single = Linear | Screen | Neural
+Single = Linear | Screen | Neural | Judge
 Settings = Single | Ensemble | Cascade
 S = TypeVar("S", bound=Common)
 

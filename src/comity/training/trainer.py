@@ -26,9 +26,21 @@ from comity.training.loop import best_epoch, fit
 from comity.training.members import Member, blended, calibrated, combined
 from comity.training.network import NetworkLearner
 from comity.training.plan import Plan
+from comity.training.pretrained import Encoder, load_encoder
 from comity.training.routing import Point, fit_bands, route, sweep
 from comity.training.screen import ScreenLearner
-from comity.training.settings import Cascade, Embedded, Ensemble, Fitting, Linear, Screen, Single
+from comity.training.settings import (
+    Cascade,
+    Embedded,
+    Ensemble,
+    Fitting,
+    Judge,
+    Linear,
+    Neural,
+    Screen,
+    Single,
+)
+from comity.training.transformer import JudgeLearner
 from comity.training.vectors import Vectors, load_vectors
 
 
@@ -49,6 +61,7 @@ class Trainer:
     device: torch.device
     console: Console
     _vectors: dict[str, Vectors] = field(default_factory=dict)
+    _encoders: dict[str, Encoder] = field(default_factory=dict)
     _loaded: dict[str, storage.Model] = field(default_factory=dict)
     _records: list[dict[str, Any]] = field(default_factory=list)
 
@@ -59,8 +72,10 @@ class Trainer:
             if isinstance(settings, Fitting) and settings.augment:
                 self._augmented_labels(settings)
                 check_recogniser(settings.recogniser, settings.entities)
-            if isinstance(settings, Embedded) and settings.vectors and settings.vectors not in self._vectors:
+            if isinstance(settings, Embedded | Judge) and settings.vectors not in ("", *self._vectors):
                 self._vectors[settings.vectors] = load_vectors(settings.vectors)
+            if isinstance(settings, Judge):
+                self._encoders[settings.pretrained] = load_encoder(settings.pretrained)
             for member in each.members:
                 if isinstance(member, str):
                     self._loaded[member] = self._read(member)
@@ -156,9 +171,11 @@ class Trainer:
             prior = prior.clamp(-1, 1)
         if isinstance(settings, Linear):
             return LinearLearner(settings, train, prior)
-        if not isinstance(settings, Screen) and settings.reads != "words":
+        if isinstance(settings, Neural) and settings.reads != "words":
             return NetworkLearner(settings, None, prior)
         lexicon = build_lexicon(train, self._vectors.get(settings.vectors), settings.vocabulary)
+        if isinstance(settings, Judge):
+            return JudgeLearner(settings, self._encoders[settings.pretrained], lexicon, train, prior)
         if lexicon.pretrained is not None and not lexicon.pretrained[: lexicon.seen].any():
             raise InputError(
                 f"{settings.vectors} has a vector for no word of these comments. Use other vectors."
