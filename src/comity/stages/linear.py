@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from comity.compiling import kernel, step
+from comity.stages.lanes import LANES, add_scaled, padded
 from comity.stages.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
@@ -15,6 +16,8 @@ from comity.text.windows import pool, window_count, window_range
 
 LARGEST_WINDOW = 4096
 LONGEST_NGRAM = 8
+
+_DAMPED = np.log(np.arange(256).clip(1), dtype=np.float32) + 1
 
 
 class Ngrams(NamedTuple):
@@ -42,7 +45,7 @@ class Linear:
         )
         self._weights = (
             tuple(ngrams),
-            part.array("rows", np.float32, ngrams.columns, 1 + labels),  # A scale, then the weights.
+            padded(part.array("rows", np.float32, ngrams.columns, 1 + labels)),  # A scale, then weights.
             part.array("bias", np.float32, labels),
             part.number("window", 1, LARGEST_WINDOW),
         )
@@ -62,9 +65,7 @@ def _list_ngrams(words: Words, begin: int, end: int, ngrams: tuple[int, int, int
             out[count] = bucket(state, buckets)
             count += 1
     letters = words.letters[words.bounds[begin] : words.bounds[end]]
-    for first in range(
-        -1, len(letters) if longest_characters else -1
-    ):  # -1 is the space before the first word.
+    for first in range(-1, len(letters) if longest_characters else -1):  # -1 is the space before them.
         state = extend(SEED, letters[first])
         for at in range(first + 1, min(first + longest_characters, len(letters))):
             state = extend(state, letters[at])
@@ -81,22 +82,22 @@ def count_ngrams(
     most = (end - begin) * ngrams[0] + (bounds[end] - bounds[begin] + 1) * ngrams[1]
     columns = np.empty(most + 1, np.int32)
     listed = _list_ngrams(Words(letters, bounds, hashes), begin, end, ngrams, columns)
-    places, counts = np.zeros(4 * listed + 1, np.int32), np.zeros(listed, np.float32)
-    distinct = 0
-    for i in range(listed):
-        column = columns[i]
-        slot = bucket(np.uint64(column), len(places))
-        while places[slot] and columns[places[slot] - 1] != column:
-            slot = slot + 1 if slot + 1 < len(places) else 0
-        if not places[slot]:
-            columns[distinct] = column
-            distinct += 1
-            places[slot] = distinct
-        counts[places[slot] - 1] += 1
+    # A set whose slots hold a column and its count. It is roomy, so that the loop that probes seldom turns.
+    size = 6 * listed + 1
+    keys, tallies = np.zeros(size, np.uint32), np.zeros(size, np.uint16)
+    slots, distinct = np.empty(listed + 1, np.uint32), 0
+    for column in columns[:listed]:
+        key, slot = np.uint32(column + 1), np.uint32(bucket(np.uint64(column), size))
+        while (keys[slot] != 0) & (keys[slot] != key):
+            slot = np.uint32(slot + 1 if slot + 1 < size else 0)
+        slots[distinct] = slot
+        distinct += keys[slot] == 0
+        keys[slot], tallies[slot] = key, min(tallies[slot] + 1, 65_535)
+    counts = np.empty(distinct, np.float32)
     for i in range(distinct):
-        if counts[i] > 1:
-            counts[i] = 1 + np.log(counts[i])
-    return columns[:distinct], counts[:distinct]
+        columns[i], tally = keys[slots[i]] - 1, tallies[slots[i]]
+        counts[i] = _DAMPED[tally] if tally < len(_DAMPED) else 1 + np.log(np.float32(tally))
+    return columns[:distinct], counts
 
 
 @kernel
@@ -123,18 +124,15 @@ def _linear(
             columns, counts = count_ngrams(words.letters, words.bounds, words.hashes, begin, end, ngrams)
             for i in range(len(columns)):  # A loop of its own, so that the cache misses overlap.
                 counts[i] *= rows[columns[i], 0]
-            sums = np.zeros(
-                (2, 1 + len(bias)), np.float32
-            )  # For words and for characters: length², then logits.
-            for i in range(len(columns)):
-                block = 1 if columns[i] >= ngrams[2] else 0
-                sums[block, 0] += counts[i] * counts[i]
-                for label in range(1, 1 + len(bias)):
-                    sums[block, label] += counts[i] * rows[columns[i], label]
-            for label in range(len(bias)):
-                by_window[index, label] = bias[label]
-                for block in range(2):
-                    if sums[block, 0] > 0:
-                        by_window[index, label] += sums[block, 1 + label] / np.sqrt(sums[block, 0])
+            by_window[index] = bias
+            split = np.count_nonzero(columns < ngrams[2])  # Words come first, then characters.
+            for first, last in ((0, split), (split, len(columns))):
+                sums, squares = np.zeros(rows.shape[1], np.float32), 0.0
+                for i in range(first, last):
+                    squares += counts[i] * counts[i]
+                    for lane in range(0, len(sums), LANES):
+                        add_scaled(sums, lane, rows, columns[i] * len(sums) + lane, counts[i])
+                for label in range(len(bias) if squares else 0):
+                    by_window[index, label] += sums[1 + label] / np.sqrt(squares)
         pool(by_window, logits[text])
     return logits

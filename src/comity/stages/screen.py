@@ -10,6 +10,7 @@ import numpy as np
 from comity.compiling import kernel, step
 from comity.errors import ModelError
 from comity.stages.embedding import Embedding
+from comity.stages.lanes import LANES, add_scaled, add_to, padded, raise_to
 from comity.stages.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int32s, Int64s
 from comity.text.batch import Batch
@@ -38,10 +39,10 @@ class Screen:
             raise ModelError("the screen's rows are too narrow for its labels")
         hidden = part.array("hidden", np.float32, 2 * pooled + 1, None)
         self._weights = (
-            *embedding,
-            part.array("pair_rows", np.int8, None, labels),
+            *embedding._replace(word_rows=padded(embedding.word_rows)),
+            padded(part.array("pair_rows", np.int8, None, labels)),
             part.array("pair_scale", np.float32, labels),
-            hidden,
+            padded(hidden),
             part.array("output", np.float32, labels, hidden.shape[1] + 1),
             part.number("window", 1, LARGEST_WINDOW),
         )
@@ -80,10 +81,10 @@ def distinct(
 
 
 @step
-def _accumulate(row: Int8s, top: Int8s, total: np.ndarray) -> None:
-    for column in range(len(row)):
-        top[column] = max(top[column], row[column])
-        total[column] += row[column]
+def _accumulate(table: Int8s, row: int, top: Int8s, total: np.ndarray) -> None:
+    for column in range(0, table.shape[1], LANES):
+        raise_to(top, column, table, row * table.shape[1] + column)
+        add_to(total, column, table, row * table.shape[1] + column)
 
 
 @step
@@ -92,12 +93,11 @@ def _mlp(features: Floats, hidden: Floats, output: Floats, units: Floats, logits
     for unit in range(len(units)):
         units[unit] = hidden[-1, unit]
     for feature in range(len(features)):
-        value, weights = features[feature], hidden[feature]
-        for unit in range(len(units)):
-            units[unit] += value * weights[unit]
+        for unit in range(0, hidden.shape[1], LANES):
+            add_scaled(units, unit, hidden, feature * hidden.shape[1] + unit, features[feature])
     for label in range(len(logits)):
         logit = output[label, -1]
-        for unit in range(len(units)):
+        for unit in range(output.shape[1] - 1):
             logit += max(units[unit], np.float32(0)) * output[label, unit]
         logits[label] = logit
 
@@ -129,7 +129,8 @@ def _screen(
     tokens, repairing = np.empty(len(rows), np.int32), scratch_for_repair()
     firsts, pairs = np.empty(window + 1, np.int32), np.empty(window + 1, np.int32)
     scratch, subword_total = np.empty(MOST_SUBWORDS, np.int32), np.empty(width, np.int32)
-    guessed, top, total = np.empty(width, np.int8), np.empty(width, np.int8), np.empty(width, np.int16)
+    guessed, top = np.zeros((1, word_rows.shape[1]), np.int8), np.empty(word_rows.shape[1], np.int8)
+    total, pair_total = np.empty(len(top), np.int16), np.empty(pair_rows.shape[1], np.int16)
     features, units = np.empty(2 * pooled, np.float32), np.empty(hidden.shape[1], np.float32)
     by_window = np.empty((window_count(len(rows), window), labels), np.float32)
     logits = np.empty((len(starts), labels), np.float32)
@@ -141,27 +142,29 @@ def _screen(
             begin, end = window_range(count, window, index)
             size, pair_count = distinct(tokens[begin:end], words.hashes, len(pair_rows), seen, firsts, pairs)
 
-            top[:], total[:] = -128, 0
+            top[:], total[:], pair_total[:] = -128, 0, 0
+            for i in range(pair_count):
+                for column in range(0, len(pair_total), LANES):
+                    add_to(pair_total, column, pair_rows, pairs[i] * len(pair_total) + column)
             for i in range(size):
                 token = firsts[i]
                 if token >= 0:
-                    _accumulate(word_rows[token], top, total)
+                    _accumulate(word_rows, token, top, total)
                     continue
                 word = words.letters[words.bounds[~token] : words.bounds[~token + 1] - 1]
                 ngrams = sum_subwords(word, subword_sizes, subword_rows, scratch, subword_total)
                 for column in range(width):
-                    guessed[column] = np.rint(np.float32(subword_total[column]) / np.float32(max(ngrams, 1)))
-                _accumulate(guessed, top, total)
+                    guessed[0, column] = np.rint(
+                        np.float32(subword_total[column]) / np.float32(max(ngrams, 1))
+                    )
+                _accumulate(guessed, 0, top, total)
 
             for column in range(pooled):
                 features[column] = top[column] * scale[column]
                 features[pooled + column] = total[column] * scale[column] / np.float32(size)
             _mlp(features, hidden, output, units, by_window[index])
             for label in range(labels):
-                pair_total = 0
-                for i in range(pair_count):
-                    pair_total += pair_rows[pairs[i], label]
-                linear = total[pooled + label] * scale[pooled + label] + pair_total * pair_scale[label]
+                linear = total[pooled + label] * scale[pooled + label] + pair_total[label] * pair_scale[label]
                 by_window[index, label] += linear / np.sqrt(size + DAMPING)
         pool(by_window[: window_count(count, window)], logits[text])
     return logits

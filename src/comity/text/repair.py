@@ -142,7 +142,15 @@ def read_tokens(
         rows[at] = find(slots, words.hashes[at])
     at = tried_until = first
     while at < end:
-        if at >= tried_until and at + 2 < end and _size(words, at) == 1 and _size(words, at + 1) == 1:
+        maybe_spaced = at + 2 < end and words.bounds[at + 2] - words.bounds[at] == 4
+        # As unsigned numbers, unknown words are the rarest of all.
+        rarest = max(
+            np.uint32(rows[at]), np.uint32(rows[min(at + 1, end - 1)]), np.uint32(rows[min(at + 2, end - 1)])
+        )
+        if rarest < _COMMON and not maybe_spaced:
+            tokens[count], at, count = rows[at], at + 1, count + 1
+            continue
+        if maybe_spaced and at >= tried_until:
             size, tried_until = _gather_spaced(words, at, end, scratch[0])
             pieces = _segment(slots, size, True, scratch, tokens, count) if size >= _FEWEST_SPACED else 0
             if pieces:

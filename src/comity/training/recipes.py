@@ -40,9 +40,9 @@ _VDCNN = replace(
 _LSTMS = ("bilstm", "bilstm-vectors", "bilstm-attention", "bilstm-small", "bilstm-relu", "bilstm-weighted")
 
 
-def _recurrent(cell: str) -> dict[str, Recipe]:
+def _recurrent(cell: str, layers: int) -> dict[str, Recipe]:
     name = f"Bidirectional {cell.upper()}"
-    learned, pretrained = (replace(s, encoder=cell, pooling="last") for s in (_LEARNED, _PRETRAINED))  # type: ignore[arg-type]
+    learned, pretrained = (replace(s, encoder=cell, layers=layers, pooling="last") for s in (_LEARNED, _PRETRAINED))  # type: ignore[arg-type]
     attending = replace(pretrained, pooling="attention")
     return {
         f"bi{cell}": Recipe("A", f"{name} on learned embeddings", learned, _A_RECURRENT),
@@ -67,8 +67,8 @@ RECIPES = {
         replace(_LINEAR, word_ngrams=2, ratios=True, loss="hinge", learning_rate=0.01),
         {"character_ngrams": 0},
     ),
-    **_recurrent("gru"),
-    **_recurrent("lstm"),
+    **_recurrent("gru", layers=1),  # On a CPU, PyTorch has a fast kernel for the LSTM alone.
+    **_recurrent("lstm", layers=2),
     "vdcnn-9": Recipe("A", "Very deep CNN on word vectors, 9 layers", _VDCNN, _A_VDCNN),
     "vdcnn-17": Recipe("A", "Very deep CNN on word vectors, 17 layers", replace(_VDCNN, depth=17), _A_VDCNN),
     "vdcnn-char": Recipe(
