@@ -137,7 +137,7 @@ def report(file: Path, rows: int | None, bert_seconds: float) -> None:
     show_ratio("  the same with fast on one thread", rates[ALONE] / rates[PEER])
     show_ratio(f"fast / {PEER}, one comment", medians[PEER] / medians["fast"], 20)
     show_ratio("balanced / BERT-base, batch", rates["balanced"] / bert, 1000)
-    show_ratio("accurate / BERT-base, batch", rates["accurate"] / bert)
+    show_ratio("accurate / BERT-base, batch", rates["accurate"] / bert, 50)
 
 
 def main() -> None:

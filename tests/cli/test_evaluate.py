@@ -73,10 +73,32 @@ def test_a_failed_run_harms_neither_the_input_nor_an_earlier_report(data, tmp_pa
 
 
 def test_a_report_needs_no_extra(data, tmp_path):
-    script = (
-        "import sys; sys.modules.update(dict.fromkeys(['matplotlib', 'sklearn', 'torch', 'pandas']));"
-        "from comity.cli import main; main()"
-    )
-    command = [sys.executable, "-c", script, "evaluate", data, "--json", "--report", tmp_path / "out.html"]
-    assert json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["rows"] == 3
+    for package in ("matplotlib", "sklearn", "torch", "pandas", "scipy"):
+        (tmp_path / f"{package}.py").write_text("raise ModuleNotFoundError")
+    command = [sys.executable, "-m", "comity", "evaluate", data, "--json", "--report", "out.html"]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
+    assert json.loads(printed)["rows"] == 3
     assert (tmp_path / "out.html").read_bytes().endswith(b"</html>")
+
+
+def test_verdicts_follow_a_policy(tmp_path):
+    data, policy = tmp_path / "data.csv", tmp_path / "policy.toml"
+    data.write_text(f"text,toxic,insult\n{RUDE},1,1\n{KIND},0,0\nThanks for the grobble.,1,0\n")
+    policy.write_text('version = 1\nterms.blocked = ["grobble"]\nlabels.insult.enabled = false\n')
+    plain, ruled = (
+        json.loads(evaluate(data, "--json", *more))["models"][0] for more in ([], ["--policy", policy])
+    )
+    assert [model["labels"]["toxic"]["recall"]["value"] for model in (plain, ruled)] == [0.5, 1]
+    assert "insult" not in ruled["labels"] | ruled["thresholds"]
+    assert "turns off 'insult'" in ruled["notes"][0]
+
+
+def test_groups_are_in_every_form_of_output_as_text(tmp_path):
+    data, report = tmp_path / "data.csv", tmp_path / "report.html"
+    data.write_text(f"text,toxic,room\n{RUDE},0,<b>\x1b\n{KIND},0,<b>\x1b\n{RUDE},1,\n{KIND},,unlabelled\n")
+    groups = json.loads(evaluate(data, "--by", "room", "--json", "--report", report))["models"][0]["groups"]
+    assert {name: (g["false_positive_rate"]["value"], g["bpsn_auc"]) for name, g in groups.items()} == {
+        "<b>\x1b": (0.5, 0.75)
+    }
+    assert "&lt;b&gt;\\x1b" in report.read_text(encoding="utf-8")
+    assert "<b>\\x1b" in evaluate(data, "--by", "room")

@@ -12,10 +12,15 @@ def scripted():
 
     def make(threshold=0.5, **scores):
         table = np.array(list(scores.values()), np.float32).T
+
+        def verdicts(texts):
+            chosen = table[[int(text.split()[0]) for text in texts]]
+            return SimpleNamespace(scores=chosen, labels=chosen >= np.float32(threshold))
+
         return SimpleNamespace(
             labels=tuple(scores),
             thresholds=dict(zip(scores, np.broadcast_to(threshold, len(scores)).tolist(), strict=True)),
-            predict_proba=lambda texts: table[[int(text.split()[0]) for text in texts]],
+            verdicts=verdicts,
         )
 
     return make

@@ -143,3 +143,11 @@ def test_the_areas_under_the_curves_are_the_figures(sample):
 def test_bad_arrays_are_refused(scores, weights, message):
     with pytest.raises(InputError, match=message):
         mean_auc([[0], [1]], scores, weights)
+
+
+def test_the_interval_of_a_small_calibration_error_holds_its_value():
+    random = np.random.default_rng(0)
+    scores = random.random((2000, 6))
+    quality = measure("abcdef", random.random(scores.shape) < scores, scores, 0.5, resamples=100)
+    for error in (quality.mean_calibration_error, quality.labels["a"].calibration_error):
+        assert 0 <= error.low < error.value < error.high

@@ -101,3 +101,11 @@ def test_a_labels_file_that_does_not_match_is_reported(write, labels, message):
 def test_unusable_labels_are_reported(write, content, options, message):
     with pytest.raises(InputError, match=message):
         read_labelled(write(content), **options)
+
+
+def test_a_column_of_groups_is_text_and_never_a_label(write):
+    data = read_labelled(write("text,Is New,rude\na,1,0\nb, 0,1\nc,,1\n"), group_column="is_new")
+    assert (data.labels, data.groups) == (("rude",), ["1", "0", ""])
+    for column, message in (("text", "names of groups"), ("age", "no column 'age'")):
+        with pytest.raises(InputError, match=message):
+            read_labelled(write("text,rude\na,1\n"), group_column=column)

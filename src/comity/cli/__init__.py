@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from comity.cli import benchmark, check, evaluate, feedback, recipes, score, serve, train
+from comity.cli import adapt, benchmark, check, evaluate, feedback, recipes, score, serve, thresholds, train
 from comity.cli.terminal import printable
 from comity.errors import ComityError
 
@@ -26,6 +26,8 @@ app.command()(recipes.recipes)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
 app.command()(benchmark.benchmark)
+app.command()(thresholds.thresholds)
+app.command()(adapt.adapt)
 
 
 def main() -> None:

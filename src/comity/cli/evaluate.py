@@ -10,17 +10,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from comity.cli.options import Encoding, Json, Labels, LabelsFile, TextColumn, Threads, WeightColumn
+from comity.cli.options import Encoding, Json, Labels, LabelsFile, Policy, TextColumn, Threads, WeightColumn
 from comity.cli.terminal import printable
 from comity.detector import load
 from comity.errors import InputError
-from comity.evaluation.metrics import RESAMPLES
+from comity.evaluation.intervals import RESAMPLES
 
 if TYPE_CHECKING:
-    from rich.table import Table
-
     from comity.evaluation.comparison import Comparison
-    from comity.evaluation.summary import Cell, Grid
 
 _Models = Annotated[
     list[str] | None,
@@ -34,14 +31,20 @@ _Models = Annotated[
 _Report = Annotated[
     Path | None, typer.Option(dir_okay=False, help="Write an HTML page with curves and the worst errors.")
 ]
+_By = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Also measure each group of comments that this column names."),
+]
 _Resamples = Annotated[int, typer.Option(min=0, max=100_000, help="Bootstrap resamples; 0 for no intervals.")]
 
 
 def evaluate(
     data: Annotated[Path, typer.Argument(help="A file of comments and their labels.")],
     models: _Models = None,
+    policy: Policy = None,
     as_json: Json = False,
     report: _Report = None,
+    by: _By = None,
     labels: Labels = None,
     labels_file: LabelsFile = None,
     weight_column: WeightColumn = None,
@@ -63,6 +66,7 @@ def evaluate(
         labels=None if labels is None else labels.split(","),
         text_column=text_column,
         weight_column=weight_column,
+        group_column=by,
         encoding=encoding,
     )
     try:
@@ -72,10 +76,12 @@ def evaluate(
             raise
         labelled = read(labels_file=labels_file)
     source = str(data) if labels_file is None else f"{data} with labels from {labels_file}"
-    if report and report.exists() and any(path and report.samefile(path) for path in (data, labels_file)):
+    source += f", under the policy {policy}" if policy else ""
+    inputs = [path for path in (data, labels_file, policy) if path and path.exists()]
+    if report and report.exists() and any(report.samefile(path) for path in inputs):
         raise InputError(f"The report would overwrite the input {report}. Choose another name.")
 
-    detectors = {name: load(name, threads=threads) for name in models or ["balanced"]}
+    detectors = {name: load(name, threads=threads, policy=policy) for name in models or ["balanced"]}
     with replacing(report) if report else nullcontext() as page:
         comparison = compare(detectors, labelled, resamples=resamples)
         if page:
@@ -96,39 +102,9 @@ def _labels_beside(data: Path) -> Path | None:
 
 
 def _show(comparison: Comparison, source: str) -> None:
-    from rich.console import Console
-
+    from comity.cli.grids import show
     from comity.evaluation import summary
 
-    console = Console(markup=False, highlight=False, emoji=False)
-    for line in summary.introduction(comparison, source):
-        console.print(printable(line), soft_wrap=True)
-    for grid in summary.side_by_side(comparison):
-        console.print("", _table(grid, intervals=True), crop=False)
-    for model in comparison.models:
-        grid = summary.by_label(f"{model.name}, by label", model.quality.labels)
-        console.print("", _table(grid, intervals=False), crop=False)
-
-
-def _table(grid: Grid, intervals: bool) -> Table:
-    from rich import box
-    from rich.table import Table
-    from rich.text import Text
-
-    def shown(cell: Cell) -> Text:
-        text = Text(printable(cell.text))
-        return (
-            text.append(f" {cell.interval.replace(' ', '')}", "dim") if intervals and cell.interval else text
-        )
-
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0, title_justify="left", title_style="bold")
-    table.title = printable(grid.title)
-    rows = [list(map(shown, row)) for row in grid.rows]
-    for place, (name, *cells) in enumerate(zip(grid.header, *rows, strict=True)):
-        # A table that is too wide runs past the edge, since squeezing it would cut figures short.
-        longest = max((len(word) for cell in cells for word in str(cell).split()), default=0)
-        heading = printable(name) if intervals else name.replace(" ", "\n")
-        table.add_column(heading, justify="right" if place else "left", overflow="fold", min_width=longest)
-    for row in rows:
-        table.add_row(*row)
-    return table
+    show(*summary.introduction(comparison, source), *summary.side_by_side(comparison))
+    by_label = [summary.by_label(f"{m.name}, by label", m.quality.labels) for m in comparison.models]
+    show(*by_label, *summary.by_group(comparison), intervals=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,18 +12,11 @@ from numpy.typing import NDArray
 from comity.detector import Detector
 from comity.errors import InputError
 from comity.evaluation import metrics
-from comity.evaluation.metrics import Estimate, Quality
+from comity.evaluation.groups import GroupQuality, by_group, members
+from comity.evaluation.intervals import RESAMPLES, Estimate
+from comity.evaluation.metrics import Answers, Quality
 from comity.tables.columns import listed, matching
 from comity.tables.labelled import ANY, Labelled
-
-
-@dataclass(frozen=True)
-class Answers:
-    """A model's answers to one yes-or-no question, with an entry per comment."""
-
-    targets: NDArray[np.float32]
-    scores: NDArray[np.float32]
-    flagged: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -48,6 +42,8 @@ class Judged:
     toxic_or_clean: Answers
     notes: list[str]
     difference: Difference | None = None
+    groups: dict[str, GroupQuality] | None = None
+    """On the toxic-or-clean question."""
 
 
 @dataclass(frozen=True)
@@ -61,42 +57,42 @@ class Comparison:
     models: list[Judged]
 
 
-def compare(
-    detectors: Mapping[str, Detector], data: Labelled, *, resamples: int = metrics.RESAMPLES
-) -> Comparison:
+def compare(detectors: Mapping[str, Detector], data: Labelled, *, resamples: int = RESAMPLES) -> Comparison:
     """Score the comments with each detector, measure it, and measure how it differs from the first."""
-    counts = ~np.isnan(data.targets).all(axis=1)
-    if data.weights is not None:
-        counts &= data.weights > 0
-    rows = np.flatnonzero(counts)
-    if not len(rows):
-        raise InputError(
-            f"No comment has both a known label and a weight above 0. The labels are {listed(data.labels)}, "
-            "and blank or -1 means unknown."
-        )
-    weights = None if data.weights is None else data.weights[rows]
-    data = replace(data, texts=[data.texts[row] for row in rows], targets=data.targets[rows], weights=weights)
-    first, *others = [_judge(name, detector, data, resamples) for name, detector in detectors.items()]
+    rows = data.counted()
+    skipped, data = len(data.texts) - len(rows), data.take(rows)
+    weights, groups = data.weights, None if data.groups is None else members(data.groups)
+    models = [_judge(name, detector, data, resamples) for name, detector in detectors.items()]
+    if groups:
+        models = [replace(model, groups=by_group(model.toxic_or_clean, groups, weights)) for model in models]
+    first, *others = models
     others = [replace(model, difference=_difference(model, first, weights, resamples)) for model in others]
-    return Comparison(data, rows + 1, int(np.sum(~counts)), resamples, [first, *others])
+    return Comparison(data, rows + 1, skipped, resamples, [first, *others])
 
 
 def _judge(name: str, detector: Detector, data: Labelled, resamples: int) -> Judged:
-    scores = detector.predict_proba(data.texts)
-    thresholds = np.array(list(detector.thresholds.values()), np.float32)
-    shared = {label: found[0] for label in data.labels if (found := matching(detector.labels, label))}
+    verdicts = detector.verdicts(data.texts)
+    thresholds = {label: line for label, line in detector.thresholds.items() if math.isfinite(line)}
+    if not thresholds:
+        raise InputError("The policy turns every label off, which leaves nothing to measure.")
+    enabled = tuple(thresholds)
+    columns = list(map(detector.labels.index, enabled))
+    scores, flagged = verdicts.scores[:, columns], verdicts.labels[:, columns]
+    shared = {label: found[0] for label in data.labels if (found := matching(enabled, label))}
     if shared:
         names, own = tuple(shared), list(shared.values())
         targets = data.targets[:, [data.labels.index(label) for label in shared]]
-        scores, thresholds = scores[:, own], thresholds[own]
-        notes = _left_out(name, data.labels, detector.labels, shared)
+        scores, flagged = scores[:, own], flagged[:, own]
+        notes = _left_out(name, data.labels, enabled, shared)
     else:
         # Each of the model's labels stands for "any label applies", and only their union is reported.
-        names = detector.labels
+        names = enabled
         targets = np.broadcast_to(_any_applies(data.targets)[:, None], scores.shape)
-        notes = [_union_note(name, data.labels, detector.labels)]
-    quality = metrics.measure(names, targets, scores, thresholds, data.weights, resamples=resamples)
-    known, flagged = ~np.isnan(targets), scores >= thresholds
+        notes = [_union_note(name, data.labels, enabled)]
+    if off := [label for label in detector.labels if label not in enabled]:
+        notes.insert(0, f"{name}: the policy turns off {listed(off)}.")
+    quality = metrics.measure(names, targets, scores, flagged, data.weights, resamples=resamples)
+    known = ~np.isnan(targets)
     union = Answers(_any_applies(targets), (scores * known).max(axis=1), np.any(flagged & known, axis=1))
     if shared:
         labels = {label: Answers(targets[:, i], scores[:, i], flagged[:, i]) for i, label in enumerate(names)}
@@ -104,7 +100,7 @@ def _judge(name: str, detector: Detector, data: Labelled, resamples: int) -> Jud
         labels, quality = {ANY: union}, _union_only(quality)
     if undefined := [label for label, figures in quality.labels.items() if figures.auc.value is None]:
         notes.append(f"{name}: the means leave out {listed(undefined)}, for lack of one of the two classes.")
-    return Judged(name, tuple(shared or data.labels), detector.thresholds, quality, labels, union, notes)
+    return Judged(name, tuple(shared or data.labels), thresholds, quality, labels, union, notes)
 
 
 def _any_applies(targets: NDArray[np.float32]) -> NDArray[np.float32]:

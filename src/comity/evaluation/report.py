@@ -12,8 +12,9 @@ import numpy as np
 
 from comity.evaluation import summary
 from comity.evaluation.charts import chart, swatch
-from comity.evaluation.comparison import ANY, Answers, Comparison
-from comity.evaluation.metrics import LabelQuality, curves
+from comity.evaluation.comparison import Comparison
+from comity.evaluation.metrics import Answers, LabelQuality, curves
+from comity.tables.labelled import ANY
 
 WORST = 10
 SHOWN_CHARACTERS = 1_000
@@ -23,7 +24,7 @@ _UNSHOWABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u20
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
 :root { color-scheme: light dark }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem;
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem;
   overflow-wrap: break-word }
 h2 { margin-top: 2.5rem }
 p { margin: .3rem 0 }
@@ -31,6 +32,7 @@ p { margin: .3rem 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .3rem .7rem; border-bottom: 1px solid #8884; text-align: right; vertical-align: top }
 th:first-child, .errors :is(th, td):last-child { text-align: left }
+th:first-child { min-width: 7rem; overflow-wrap: anywhere }
 small { display: block; opacity: .7; white-space: nowrap }
 .chart { width: 20rem; max-width: 100%; margin-top: 1rem; font-size: 12px; fill: currentColor }
 .legend span { margin-right: 1.2rem }
@@ -56,7 +58,7 @@ def render(comparison: Comparison, source: str) -> bytes:
     for line in summary.introduction(comparison, source):
         _add(body, "p", line)
     _add(body, "p", "The lists of worst errors quote comments in the data, which may be abusive.")
-    for grid in summary.side_by_side(comparison):
+    for grid in summary.side_by_side(comparison) + summary.by_group(comparison):
         _add(body, "h2", grid.title)
         _add_grid(body, grid)
     for title, question in _questions(comparison):

@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass
 from operator import attrgetter
 from typing import Any
 
-from comity.evaluation.comparison import ANY, Comparison, Judged
-from comity.evaluation.metrics import Estimate, LabelQuality
+from comity.evaluation.comparison import Comparison, Judged
+from comity.evaluation.intervals import Estimate
+from comity.evaluation.metrics import LabelQuality
+from comity.tables.labelled import ANY
 
 FORMAT = 1
 TOXIC_OR_CLEAN = "Toxic or clean"
@@ -68,6 +70,7 @@ def as_json(comparison: Comparison, source: str) -> dict[str, Any]:
                 **asdict(model.quality),
                 "thresholds": model.thresholds,
                 "difference": model.difference and asdict(model.difference),
+                "groups": model.groups and {name: asdict(group) for name, group in model.groups.items()},
                 "notes": model.notes,
             }
             for model in comparison.models
@@ -91,7 +94,7 @@ def side_by_side(comparison: Comparison) -> list[Grid]:
     models = first, *others = comparison.models
     rows = [[Cell("Labels"), *(Cell(_label_count(model)) for model in models)]]
     rows += [
-        [Cell(title), *(_figure(attrgetter(field)(model.quality)) for model in models)]
+        [Cell(title), *(figure(attrgetter(field)(model.quality)) for model in models)]
         for title, field in _OVERALL.items()
     ]
     grids = [Grid("Overall", ["", *(model.name for model in models)], rows)]
@@ -109,17 +112,36 @@ def by_label(title: str, qualities: dict[str, LabelQuality]) -> Grid:
     """The figures of several labels of one model, or of several models on one label."""
     rows = [
         [Cell(name), Cell(f"{quality.positives:,}")]
-        + [_figure(getattr(quality, field)) for field in _BY_LABEL.values()]
+        + [figure(getattr(quality, field)) for field in _BY_LABEL.values()]
         for name, quality in qualities.items()
     ]
     return Grid(title, ["", "Positives", *_BY_LABEL], rows)
+
+
+def by_group(comparison: Comparison) -> list[Grid]:
+    """Each model's errors in each group, if the comments have groups."""
+    header = ["", "Rows", "Toxic", "False alarms", "Misses", "Subgroup AUC", "BPSN AUC", "BNSP AUC"]
+    return [
+        Grid(
+            f"{model.name}, toxic or clean by group",
+            header,
+            [
+                [Cell(name), Cell(f"{g.rows:,}"), Cell(f"{g.positives:,}")]
+                + [figure(g.false_positive_rate), figure(g.false_negative_rate)]
+                + [figure(Estimate(auc, None, None)) for auc in (g.subgroup_auc, g.bpsn_auc, g.bnsp_auc)]
+                for name, g in model.groups.items()
+            ],
+        )
+        for model in comparison.models
+        if model.groups
+    ]
 
 
 def _label_count(model: Judged) -> str:
     return f"any of {len(model.columns)}" if list(model.labels) == [ANY] else str(len(model.labels))
 
 
-def _figure(estimate: Estimate, sign: str = "") -> Cell:
+def figure(estimate: Estimate, sign: str = "") -> Cell:
     if estimate.value is None:
         return Cell("undefined")
     interval = "" if estimate.low is None else f"[{estimate.low:{sign}.4f}, {estimate.high:{sign}.4f}]"
@@ -129,5 +151,5 @@ def _figure(estimate: Estimate, sign: str = "") -> Cell:
 def _gap(estimate: Estimate | None) -> Cell:
     if estimate is None:
         return Cell("not the same labels")
-    cell = _figure(estimate, "+")
+    cell = figure(estimate, "+")
     return Cell(cell.text + "*" * estimate.excludes_zero, cell.interval)

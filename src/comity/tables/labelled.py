@@ -38,6 +38,29 @@ class Labelled:
     targets: NDArray[np.float32]
     """A row per text and a column per label: from 0 to 1, or NaN where the label is unknown."""
     weights: NDArray[np.float64] | None
+    groups: list[str] | None = None
+    """Each text's group, which is "" for none."""
+
+    def take(self, rows: NDArray[np.intp]) -> Labelled:
+        return Labelled(
+            [self.texts[row] for row in rows],
+            self.labels,
+            self.targets[rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.groups is None else [self.groups[row] for row in rows],
+        )
+
+    def counted(self) -> NDArray[np.intp]:
+        """Return the rows that have a known label and a weight above 0."""
+        counts = ~np.isnan(self.targets).all(axis=1)
+        if self.weights is not None:
+            counts &= self.weights > 0
+        if not counts.any():
+            raise InputError(
+                "No comment has both a known label and a weight above 0. "
+                f"The labels are {listed(self.labels)}, and blank or -1 means unknown."
+            )
+        return np.flatnonzero(counts)
 
 
 def read_texts(
@@ -55,6 +78,7 @@ def read_labelled(
     labels: Sequence[str] | None = None,
     text_column: str | None = None,
     weight_column: str | None = None,
+    group_column: str | None = None,
     labels_file: str | os.PathLike[str] | None = None,
     encoding: str = "utf-8",
 ) -> Labelled:
@@ -70,10 +94,12 @@ def read_labelled(
     sheet = (
         own if labels_file is None else _joined(own, _read(labels_file, encoding, None, comments=False)[1])
     )
-    columns = _find_labels(sheet, weight_column) if labels is None else _named_labels(sheet, labels)
+    groups = None if group_column is None else _groups([sheet, own], group_column)
+    others = [name for name in (weight_column, group_column) if name]
+    columns = _find_labels(sheet, others) if labels is None else _named_labels(sheet, labels)
     targets = [sheet.numbers(index, _label, _LABEL_ADVICE) for index in columns.values()]
     weights = _weights([sheet, own], weight_column, set(map(plain, columns)))
-    return Labelled(texts, tuple(columns), np.stack(targets, axis=1).astype(np.float32), weights)
+    return Labelled(texts, tuple(columns), np.stack(targets, axis=1).astype(np.float32), weights, groups)
 
 
 @dataclass(frozen=True)
@@ -167,12 +193,12 @@ def _named_labels(sheet: _Sheet, labels: Sequence[str]) -> dict[str, int]:
     return columns
 
 
-def _find_labels(sheet: _Sheet, weight_column: str | None) -> dict[str, int]:
+def _find_labels(sheet: _Sheet, others: Sequence[str]) -> dict[str, int]:
     names, file = sheet.names, sheet.table.name
     columns = {label: find(names, label, file) for label in JIGSAW_LABELS if matching(names, label)}
     if len(columns) == len(JIGSAW_LABELS):
         return columns
-    taken = {*columns.values(), *(matching(names, weight_column) if weight_column else ())}
+    taken = {*columns.values(), *(index for name in others for index in matching(names, name))}
     for index, name in enumerate(names):
         ruled_out = index in taken or sheet.columns[index] is None or _NEVER_LABELS.fullmatch(name.strip())
         if not ruled_out and _holds_labels(sheet, index):
@@ -206,6 +232,14 @@ def _weights(sheets: list[_Sheet], column: str | None, labels: set[str]) -> NDAr
     if not weights.any():
         raise InputError(f"{sheet.table.name}: every weight in the column {name!r} is 0.")
     return weights
+
+
+def _groups(sheets: list[_Sheet], name: str) -> list[str]:
+    sheet = next((sheet for sheet in sheets if matching(sheet.names, name)), sheets[-1])
+    column = sheet.columns[find(sheet.names, name, sheet.table.name)]
+    if column is None:
+        raise InputError(f"{sheet.table.name}: the column {name!r} does not hold the names of groups.")
+    return list(column.to_pylist())
 
 
 def _label(value: str) -> float:

@@ -1,0 +1,1 @@
+"""Fitting a model to a community's own decisions, with NumPy alone."""

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from comity.errors import InputError
+from comity.evaluation.thresholds import Wish, choose
+
+OWN = {"rude": 0.5, "threat": 0.3}
+
+
+def sample(seed, rows=5000):
+    """Calibrated scores, and labels that are drawn from them."""
+    random = np.random.default_rng(seed)
+    scores = np.column_stack([random.beta(0.3, 1, rows), random.beta(0.05, 2, rows)]).astype(np.float32)
+    return scores, random.random(scores.shape) < scores
+
+
+@pytest.mark.parametrize("wish", [Wish("precision", 0.8), Wish("recall", 0.9)])
+def test_a_wish_is_just_met_and_holds_on_new_comments(labelled, wish):
+    (scores, truth), (new_scores, new_truth) = sample(0), sample(1, 100_000)
+    choice = choose(labelled(rude=truth[:, 0], threat=truth[:, 1]), scores, OWN, wish)
+    expected = getattr(choice.labels["rude"], wish.figure)
+    assert wish.level <= expected.value < wish.level + 0.005
+    flagged, rude = new_scores[:, 0] >= choice.review["rude"], new_truth[:, 0]
+    assert (
+        expected.low < (rude[flagged] if wish.figure == "precision" else flagged[rude]).mean() < expected.high
+    )
+
+
+def test_the_review_share_is_weighted_and_leaves_out_what_is_blocked(labelled):
+    scores, truth = sample(0)
+    weights = np.where(truth[:, 0], 1, 5)
+    choice = choose(labelled(rude=truth[:, 0], weights=weights), scores, OWN, 0.05, block_precision=0.7)
+    flagged, blocked = ((scores >= list(line.values())).any(axis=1) for line in (choice.review, choice.block))
+    reviewed = np.average(flagged & ~blocked, weights=weights)
+    assert 0.048 < reviewed <= 0.05
+    assert choice.overall["Reviewed"].share.value == pytest.approx(reviewed)
+    assert choice.overall["Blocked"].precision.value == pytest.approx(0.7, abs=0.02)
+
+
+def test_a_label_that_the_data_lacks_gets_stricter_but_never_more_eager(labelled):
+    scores, truth = sample(0)
+    data = labelled(rude=truth[:, 0])
+    assert choose(data, scores, OWN, Wish("precision", 0.9)).review["threat"] > 0.7
+    assert choose(data, scores, OWN, Wish("recall", 0.99)).review["threat"] == 0.3
+
+
+def test_a_column_of_decisions_sets_one_threshold_for_all_labels(labelled):
+    scores, truth = sample(0)
+    choice = choose(labelled(removed=truth.any(axis=1)), scores, OWN, Wish("recall", 0.95))
+    assert choice.review["rude"] == choice.review["threat"]
+    assert choice.overall["Flagged"].recall.value == pytest.approx(0.95, abs=0.002)
+
+
+def test_review_is_never_above_block(labelled):
+    scores, truth = sample(0)
+    choice = choose(labelled(rude=truth[:, 0]), scores, OWN, Wish("precision", 0.9), block_precision=0.6)
+    assert choice.review == choice.block
+
+
+def test_few_examples_are_named_and_too_few_refused(labelled):
+    scores, truth = sample(0, 100)
+    label, vague = choose(
+        labelled(rude=truth[:, 0], threat=truth[:, 1]), scores, OWN, Wish("recall", 0.8)
+    ).notes
+    assert label.startswith("threat has no threshold of its own for review: too few examples")
+    assert vague.startswith("Too few examples")
+    with pytest.raises(InputError, match="too few examples"):
+        choose(labelled(rude=truth[:15, 0]), scores[:15], OWN, Wish("recall", 0.8))
+
+
+def test_a_lucky_few_at_the_top_do_not_grant_a_precision(labelled):
+    scores = np.linspace([1, 0], [0, 0], 100, dtype=np.float32)
+    truth = (np.arange(100) < 3) | (np.arange(100) % 4 == 0)
+    with pytest.raises(InputError, match=r"precision of 0.9 \(the best is 0.500\)"):
+        choose(labelled(rude=truth), scores, OWN, Wish("precision", 0.9))
