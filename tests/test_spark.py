@@ -1,0 +1,166 @@
+"""One real cluster, of two executor processes, serves all of these tests."""
+
+import os
+import runpy
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import comity
+from comity import storage
+from comity.text.batch import MAX_TEXT_BYTES
+
+pyspark = pytest.importorskip("pyspark")
+if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+    pytest.skip("Spark needs Java", allow_module_level=True)
+
+from pyspark import cloudpickle  # noqa: E402
+from pyspark.sql.functions import arrow_udf  # noqa: E402
+
+from comity.spark import score  # noqa: E402
+
+RUDE, KIND = "You are a stupid idiot.", "Thanks for the edit."
+TEXTS = [f"{[RUDE, KIND, 'Café 🎉', ''][row % 4]} {'word ' * (row % 7)}" for row in range(400)]
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    local_cluster = runpy.run_path(Path(__file__).parents[1] / "benchmarks" / "spark.py")["local_cluster"]
+    with local_cluster(tmp_path_factory.mktemp("cluster")) as session:
+        session.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 25)
+        yield session
+
+
+@pytest.fixture
+def frame(spark, tmp_path):
+    def make(partitions=2, **columns):
+        path = tmp_path / "comments.parquet"
+        pq.write_table(pa.table({"id": range(len(next(iter(columns.values())))), **columns}), path)
+        return spark.read.parquet(str(path)).repartition(partitions, "id")
+
+    return make
+
+
+def assert_as_the_library(rows, detector, prefix=""):
+    assert [row.id for row in rows] == list(range(len(TEXTS)))
+    expected = detector.verdicts(TEXTS)
+    scores = [[row[prefix + label] for label in detector.labels] for row in rows]
+    np.testing.assert_allclose(scores, expected.scores, atol=1e-4)
+    assert [row[prefix + "flagged"] for row in rows] == expected.flagged.tolist()
+
+
+def test_null_text_is_clean_and_bad_text_gets_the_reason(frame):
+    longest = b"a" * MAX_TEXT_BYTES
+    texts = [RUDE.encode(), None, b"caf\xe9", longest + b"a", b"\xed\xa0\x80", longest, b"nul \0 here"]
+    scored = score(frame(text=texts), "text", model="fast")
+    assert scored.columns == ["id", "text", *comity.load("fast").labels, "flagged", "error"]
+    rows = sorted(scored.drop("text").collect())
+    assert [row.flagged for row in rows] == [True, False, None, None, None, False, False]
+    assert [row.toxic for row in rows[1:5]] == [0, None, None, None]
+    utf8, size = "The text is not valid UTF-8.", "The text is over the limit of 2,000,000 bytes."
+    assert [row.error for row in rows] == [None, None, utf8, size, utf8, None, None]
+
+
+def test_a_model_and_a_policy_that_only_the_driver_had_reach_the_executors(frame, tmp_path):
+    model, policy = tmp_path / "model", tmp_path / "policy.toml"
+    model.mkdir()
+    stored = storage.read(storage.BUNDLED)
+    for stage in stored.stages:
+        stage.bias[:] += 0.5
+    storage.write(stored, model)
+    policy.write_text('version = 1\nterms.blocked = ["cafe"]\n')
+    detector = comity.load(model, policy=policy)
+    comments = frame(**{"the `text`.en": TEXTS, "Toxic": [[{"by": "007"}]] * len(TEXTS)})
+    scored = score(comments, "the `text`.en", model=model, policy=policy, prefix="a.")
+    shutil.rmtree(model)
+    policy.unlink()
+    rows = sorted(scored.collect())
+    assert_as_the_library(rows, detector, "a.")
+    assert [row[1] for row in rows] == TEXTS
+    assert rows[0].Toxic[0].by == "007"
+    assert [(row["a.action"], row["a.rule"]) for row in rows[1:3]] == [
+        ("allow", None),
+        ("block", "terms.blocked: cafe"),
+    ]
+
+
+def test_each_worker_loads_once_and_scores_once_on_its_tasks_cores(frame, tmp_path, monkeypatch):
+    log, detector = tmp_path / "log", comity.load("fast", threads=8)
+
+    def note(*words):
+        with log.open("a") as file:
+            print(*words, file=file)
+
+    class Spy:
+        labels, policy = detector.labels, None
+
+        def __setstate__(self, state):
+            note("load", os.getpid())
+            self.__dict__.update(state)
+
+        def verdicts(self, texts):
+            note("score", self._threads, len(texts))
+            return self.detector.verdicts(texts)
+
+    spy = Spy()
+    spy.detector = detector
+    del detector
+
+    class Parcel:  # A broadcast uses plain pickle, which cannot send a local class.
+        labels = spy.labels
+
+        def __reduce__(self):
+            return cloudpickle.loads, (cloudpickle.dumps(spy),)
+
+    monkeypatch.setattr("comity.spark.load", lambda *_, **__: Parcel())
+    assert len(score(frame(8, text=TEXTS), "text").where("flagged").collect()) == len(TEXTS) // 4
+    entries = [line.split() for line in log.read_text().splitlines()]
+    loads, calls = ([rest for first, *rest in entries if first == kind] for kind in ("load", "score"))
+    assert 1 <= len(loads) <= 2
+    assert {threads for threads, _ in calls} == {"1"}
+    assert sum(int(rows) for _, rows in calls) == len(TEXTS)
+
+
+def test_mistakes_are_reported_before_a_job_starts(spark, tmp_path):
+    comments, policy = spark.sql("select 1 as id, 'hello' as text"), tmp_path / "policy.toml"
+    policy.write_text("version = 1\nlabels.toxic.review = 2\n")
+    for arguments, options, message in (
+        ((comments, "body"), {}, "no column 'body'"),
+        ((comments, "id"), {}, "holds int, not text"),
+        ((["hello"], "text"), {}, "takes a Spark DataFrame"),
+        ((comments.withColumnRenamed("id", "Flagged"), "text"), {}, "two columns called 'flagged'"),
+        ((comments, "text"), {"model": "quick"}, "no model 'quick'"),
+        ((comments, "text"), {"policy": policy}, "labels.toxic.review"),
+    ):
+        with pytest.raises(comity.ComityError, match=message):
+            score(*arguments, **options)
+
+
+def test_no_row_is_lost_when_an_executor_is_killed_in_mid_job(spark, frame, tmp_path):
+    stalled = tmp_path / "stalled"
+
+    @arrow_udf("int")
+    def attempt(ids: pa.Array, scores: pa.Array) -> pa.Array:
+        """Hold up the first try at one scored row, and name its executor, which is the working folder."""
+        number = pyspark.TaskContext.get().attemptNumber()
+        if number == 0 and 300 in ids.to_pylist():
+            stalled.symlink_to(Path.cwd())
+            time.sleep(120)
+        return pa.array([number] * len(ids), pa.int32())
+
+    scored = score(frame(4, text=TEXTS), "text").withColumn("attempt", attempt("id", "toxic"))
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(scored.collect)
+        while not (stalled.is_symlink() or job.done()):
+            time.sleep(0.1)
+        if not job.done():
+            assert spark.sparkContext._jsc.sc().killAndReplaceExecutor(stalled.readlink().name)
+        rows = sorted(job.result())
+    assert rows[300].attempt > 0
+    assert_as_the_library(rows, comity.load())
