@@ -13,16 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.errors import InputError
-from comity.spans import Span, in_code_points, merged, overwritten
+from comity.spans import Span, in_code_points, merged
 from comity.text.arrays import Floats, Int32s
 from comity.text.batch import Batch, batches
 
 if TYPE_CHECKING:
-    from comity.cascade import Cascade
     from comity.policy.file import Policy
     from comity.storage import Model
 
 _NO_MATCHES = np.empty((0, 4), np.int32)
+_SHORT_TEXT = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,23 +130,27 @@ class Detector:
 
     def explain(self, text: str) -> list[Span]:
         """Return the parts of a comment that account for its being flagged, in order; none if it is not."""
-        from comity.explaining import evidence
+        from comity.explaining.scale import Scale
+        from comity.explaining.search import evidence
 
         batch = _one(text, "explain")
         scores, answered_by, matches = self._run(batch)
-        spans = []
+        spans, allowed = [], []
         if self._terms is not None:
             ranges = in_code_points(batch.data, matches[:, 2:])
             blocked = matches[:, 1] >= self._terms.allowed
             label = self._labels[self._rules.term_label]
             spans = [Span(start, end, label, 1.0) for start, end in ranges[blocked].tolist()]
-            text = overwritten(text, ranges[~blocked].tolist(), " ")
+            allowed = ranges[~blocked].tolist()
         applies = scores[0] >= self._rules.review
         if applies.any():
             thresholds = np.where(applies, self._rules.review, np.inf)
-            cheap, full = partial(self._score_up_to, 0), partial(self._score_up_to, int(answered_by[0]))
-            found = evidence(text, thresholds, cheap, full)
-            spans += [Span(start, end, self._labels[label], score) for start, end, label, score in found]
+            # Sentences are short, so they would reach slow stages that a long text was kept from.
+            last = len(self._stages) - 1 if len(text) <= _SHORT_TEXT else int(answered_by[0])
+            quick, thorough = (
+                Scale(partial(self._score_up_to, stage), self._labels, thresholds) for stage in (0, last)
+            )
+            spans += evidence(text, allowed, quick, thorough)
         return merged(spans)
 
     def _run(self, batch: Batch) -> tuple[Floats, NDArray[np.uint8], Int32s]:
@@ -176,7 +180,7 @@ class Detector:
         if stage not in self._shortened:
             model, mode, *_ = self._arguments
             self._shortened[stage] = replace(model, modes={mode: model.modes[mode][:stage]}).cascade(mode)
-        cascade: Cascade = self._shortened[stage]
+        cascade = self._shortened[stage]
         return self._joined([cascade.run(batch, self._threads)[0] for batch in batches(texts)])
 
     def _joined(self, scores: list[Floats]) -> Floats:

@@ -1,11 +1,14 @@
 """Parts of a comment, by their offsets in code points."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from comity.text.arrays import Bytes, Int32s, Int64s
+
+STAND_IN = " example "
+"""What the model reads in place of words that are not to count. A gap would not do: "you are a" is rude."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +20,7 @@ class Span:
     label: str
     """The label, of those that apply to the comment, that this part speaks for most."""
     score: float
-    """That label's probability for this part, or for its passage if it is toxic only in context."""
+    """That label's probability for this part, or for its sentence if it is toxic only in context."""
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
@@ -34,16 +37,11 @@ def merged(spans: Iterable[Span]) -> list[Span]:
 
 
 def masked(text: str, spans: Iterable[Span]) -> str:
-    """Return `text` with a star for each character of the spans."""
-    return overwritten(text, [(span.start, span.end) for span in spans], "*")
-
-
-def overwritten(text: str, ranges: Iterable[Sequence[int]], character: str) -> str:
-    """Fill ranges, which are in order and may overlap, with one character."""
+    """Return `text` with a star for each character of the spans, which are in order and apart."""
     pieces, done = [], 0
-    for start, end in ranges:
-        pieces += [text[done:start], character * (end - max(start, done))]
-        done = max(done, end)
+    for span in spans:
+        pieces += [text[done : span.start], "*" * (span.end - span.start)]
+        done = span.end
     return "".join([*pieces, text[done:]])
 
 

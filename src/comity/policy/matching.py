@@ -14,7 +14,16 @@ from typing import NamedTuple
 import numpy as np
 
 from comity.compiling import kernel, step
-from comity.policy.spelling import GAP, KIND, LETTER, NO_MATCH, STANDS_FOR, byte_at, disguises
+from comity.policy.spelling import (
+    GAP,
+    KIND,
+    LETTER,
+    NO_MATCH,
+    STANDS_FOR,
+    byte_at,
+    disguises,
+    with_punctuation,
+)
 from comity.text.arrays import Bytes, Hashes, Int32s, Int64s
 from comity.text.folding import MAX_GROWTH, fold, is_plain
 from comity.text.hashing import SEED, bucket, extend, pair
@@ -48,7 +57,7 @@ def folded(text: Bytes) -> Bytes:
 
 @step
 def _pack_words(text: Bytes, keys: Hashes, ends: Int32s) -> int:
-    """Store each word's packed skeleton and where it ends, then two empty keys. Return the number of words."""
+    """Store each word's packed skeleton and where it ends, then two empty keys. Count the words."""
     key = previous = count = np.uint64(0)
     for at in range(len(text)):
         code = _CODE[text[at]]
@@ -105,9 +114,9 @@ def _openers(text: Bytes, openings: Bytes, keys: Hashes, ends: Int32s) -> int:
 
 
 @step
-def _longest(text: Bytes, begin: int, index: Index) -> tuple[int, int]:
-    """Return the longest term that begins here, and its end. Of several, take the least disguised."""
-    found, found_end, fewest = NO_MATCH, begin, 0
+def _longest(text: Bytes, begin: int, index: Index) -> tuple[int, int, int]:
+    """Return the longest term whose first letter is here, and its range. Of several, the least disguised."""
+    found, found_begin, found_end, fewest = NO_MATCH, begin, begin, 0
     state, previous, idle = SEED, 0, 0
     for at in range(begin, len(text)):
         if KIND[text[at]] == GAP:
@@ -122,13 +131,14 @@ def _longest(text: Bytes, begin: int, index: Index) -> tuple[int, int]:
             break
         term = index.first_term[row] if row < len(index.first_term) else NO_MATCH
         while term != NO_MATCH:
-            changes = disguises(
-                index.letters[index.bounds[term] : index.bounds[term + 1]], text, begin, at + 1
-            )
-            if changes != NO_MATCH and (found_end <= at or changes < fewest):
-                found, found_end, fewest = term, at + 1, changes
+            spelling = index.letters[index.bounds[term] : index.bounds[term + 1]]
+            first, end = with_punctuation(spelling, begin, at + 1)
+            changes = disguises(spelling, text, first, end)
+            gain = (end - first) - (found_end - found_begin)
+            if changes != NO_MATCH and (gain > 0 or (gain == 0 and changes < fewest)):
+                found, found_begin, found_end, fewest = term, first, end, changes
             term = index.next_term[term]
-    return found, found_end
+    return found, found_begin, found_end
 
 
 @step
@@ -139,9 +149,9 @@ def _find(text: Bytes, index: Index, keys: Hashes, ends: Int32s, matches: Int32s
         first = ends[opener]
         while KIND[byte_at(text, first - 1)] != GAP:
             first -= 1
-        for begin in range(first, ends[opener]):
-            if begin == first or KIND[text[begin - 1]] != LETTER:
-                term, end = _longest(text, begin, index)
+        for at in range(first, ends[opener]):
+            if at == first or KIND[text[at - 1]] != LETTER:
+                term, begin, end = _longest(text, at, index)
                 if term != NO_MATCH and end > covered:
                     matches[count, 1], matches[count, 2], matches[count, 3] = term, begin, end
                     count, covered = count + 1, end
@@ -178,10 +188,25 @@ def find_terms(data: Bytes, starts: Int64s, ends: Int64s, index: Index) -> Int32
 
 
 @kernel
-def blank(data: Bytes, starts: Int64s, matches: Int32s, below: int) -> Bytes:
-    """Return a copy of `data` with spaces in place of the terms whose numbers are below `below`."""
-    blanked = data.copy()
-    for i in range(len(matches)):
-        if matches[i, 1] < below:
-            blanked[starts[matches[i, 0]] + matches[i, 2] : starts[matches[i, 0]] + matches[i, 3]] = ord(" ")
-    return blanked
+def substitute(
+    data: Bytes, starts: Int64s, ends: Int64s, matches: Int32s, stand_in: Bytes
+) -> tuple[Bytes, Int64s]:
+    """Copy the comments with `stand_in` in place of each match. Return the copy and their offsets in it."""
+    out = np.empty((ends - starts).sum() + len(matches) * len(stand_in), np.uint8)
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    size = match = 0
+    for row in range(len(starts)):
+        text, done = data[starts[row] : ends[row]], 0
+        while match < len(matches) and matches[match, 0] == row:
+            size = _append(out, _append(out, size, text[done : matches[match, 2]]), stand_in)
+            done, match = max(done, matches[match, 3]), match + 1
+        offsets[row + 1] = size = _append(out, size, text[done:])
+    return out[:size], offsets
+
+
+@step
+def _append(out: Bytes, size: int, text: Bytes) -> int:
+    rest = out[size:]
+    for at in range(len(text)):
+        rest[at] = text[at]
+    return size + len(text)

@@ -30,31 +30,38 @@ def byte_at(text: Bytes, at: int) -> int:
 
 
 @step
-def disguises(term: Bytes, text: Bytes, at: int, end: int) -> int:
-    """Count the changes by which `text[at:end]` spells `term`, or return NO_MATCH.
+def with_punctuation(term: Bytes, begin: int, end: int) -> tuple[int, int]:
+    """Widen the range of a term's words by the punctuation at its ends, as in `.net` and `c++`."""
+    before = after = 0
+    while KIND[term[before]] == GAP:
+        before += 1
+    while KIND[term[-1 - after]] == GAP:
+        after += 1
+    return begin - before, end + after
 
-    Punctuation at either end of the term, as in `c++`, is looked for just outside that range.
-    """
-    begin = at
-    done = changes = 0
+
+@step
+def disguises(term: Bytes, text: Bytes, begin: int, end: int) -> int:
+    """Count the changes by which `text[begin:end]` spells `term`, or return NO_MATCH."""
+    if begin < 0 or end > len(text):
+        return NO_MATCH
+    at, done, changes = begin, 0, 0
     lettered = spaced = False
-    while KIND[term[begin - at]] == GAP:
-        at -= 1
-    while done < len(term) or at < end:
+    while at < end:
         wanted, byte = term[done] if done < len(term) else NO_MATCH, byte_at(text, at)
         if wanted == _SPACE:
             at, done = _past_word_gap(text, at, end), done + 1
-        elif byte == wanted or (at < end and _stands_for(text, at, wanted)):
+        elif byte == wanted or _stands_for(text, at, wanted):
             changes += byte != wanted
             lettered |= KIND[byte] == LETTER and byte > _NINE
             at, done = at + 1, done + 1
-        elif at < end and KIND[byte] != GAP and done and _is_stretched(text, at):
+        elif KIND[byte] != GAP and done and _is_stretched(text, at):
             at, changes = at + 1, changes + 1
         else:
             at, changes, spaced = _next_lone(text, at - 1, 1), changes + 1, True
             if at == NO_MATCH or at >= end or len(term) < _FEWEST_SPACED:
                 return NO_MATCH
-    if changes and not lettered:  # 455 is a number, and 1000 is not 10 stretched.
+    if done < len(term) or (changes and not lettered):  # 455 is a number, and 1000 is not 10 stretched.
         return NO_MATCH
     if spaced and (_spelling_goes_on(text, begin, -1) or _spelling_goes_on(text, end - 1, 1)):
         return NO_MATCH
@@ -122,6 +129,5 @@ def _spelling_goes_on(text: Bytes, edge: int, direction: int) -> bool:
         return False
     if text[min(edge, outer) + 1] != text[min(edge, inner) + 1]:
         return False
-    letter = byte_at(text, outer)
-    is_word = letter == _A or letter == _I or letter == _U
+    is_word = byte_at(text, outer) in (_A, _I, _U)
     return not is_word or _next_lone(text, outer, direction) != NO_MATCH

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from comity.policy.file import Policy, policy_error
-from comity.policy.matching import SKELETON, Index, blank, find_terms, folded, opening_bits
+from comity.policy.matching import SKELETON, Index, find_terms, folded, opening_bits, substitute
 from comity.policy.spelling import NO_MATCH
+from comity.spans import STAND_IN
 from comity.text import vocabulary
 from comity.text.arrays import Bytes, Int32s
 from comity.text.batch import Batch
@@ -41,7 +42,7 @@ class Terms:
         self._index = _index(allowed + blocked)
 
     def find(self, batch: Batch, threads: int) -> Int32s:
-        """Return a row for each match, in order: its comment, its term, and its range of bytes in the comment."""
+        """Return the matches in a batch, as `find_terms` does."""
         threads = min(threads, batch.size, len(batch.data) // _BYTES_PER_THREAD)
         if threads < 2:
             return find_terms(*batch, self._index)
@@ -56,12 +57,13 @@ class Terms:
             return np.concatenate(list(pool.map(find_from, range(0, batch.size, size))))
 
     def without_allowed(self, batch: Batch, matches: Int32s) -> Batch:
-        """Put spaces in place of the allowed terms among `matches`."""
-        if not self.allowed or not len(matches):
+        """Put a harmless word in place of each allowed term among `matches`."""
+        allowed = matches[matches[:, 1] < self.allowed]
+        if not len(allowed):
             return batch
-        data = blank(batch.data, batch.starts, matches, self.allowed)
+        data, offsets = substitute(*batch, allowed, _array(STAND_IN.encode()))
         data.flags.writeable = False  # As other batches are, or Numba would compile every kernel again.
-        return batch._replace(data=data)
+        return Batch(data, offsets[:-1], offsets[1:])
 
 
 def _spelling(term: str, key: str, policy: Policy) -> bytes:

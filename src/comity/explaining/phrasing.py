@@ -1,0 +1,80 @@
+"""A comment as the words that an explanation can point at, in short sentences."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from comity.text.words import Word, words_of
+
+LONGEST_SENTENCE = 24
+"""In words. A longer sentence is cut into equal parts."""
+
+_PUNCTUATION = frozenset('.,!?"*')
+_SENTENCE_END = re.compile(r"[.!?\n]")
+_FEWEST_SPACED, _MOST_SPACED, _WIDEST_SPACING = 3, 48, 4
+_ONE_LETTER_WORD = re.compile(r"[airu]\W{1,4}(?=(?:\w\W{1,4}){2}\w)", re.IGNORECASE)
+_MOST_ONE_LETTER_WORDS = 3
+
+Range = tuple[int, int]
+
+
+class Sentence(NamedTuple):
+    start: int
+    end: int
+    words: range
+
+
+def word_ranges(text: str) -> list[Range]:
+    """Return where the words are. "you're" is one word, and so is "m o r o n"."""
+    ranges: list[Range] = []
+    letters: list[Word] = []
+    for word in _spoken(text):
+        lone = len(word.text) == 1 and word.text.isascii()
+        if letters and not (
+            lone and word.start - letters[-1].end <= _WIDEST_SPACING and len(letters) < _MOST_SPACED
+        ):
+            ranges += _spelled(letters)
+            letters = []
+        if lone:
+            letters.append(word)
+        else:
+            ranges.append((word.start, word.end))
+    return ranges + _spelled(letters)
+
+
+def _spoken(text: str) -> list[Word]:
+    words: list[Word] = []
+    for word in words_of(text):
+        last = words[-1] if words else Word("'", 0, 0)
+        # One character may be read as several words, as ½ is.
+        if word.start < last.end or (word.text[0] == "'" and "'" not in last.text):
+            words[-1] = Word(last.text + word.text, last.start, max(word.end, last.end))
+        elif word.text not in _PUNCTUATION:
+            words.append(word)
+    return words
+
+
+def _spelled(letters: list[Word]) -> list[Range]:
+    if len(letters) < _FEWEST_SPACED:
+        return [(letter.start, letter.end) for letter in letters]
+    return [(letters[0].start, letters[-1].end)]
+
+
+def later_starts(text: str, start: int, end: int) -> Iterator[int]:
+    """Yield where spaced-out letters go on after each one that may be a word itself: "u r a m o r o n"."""
+    for _ in range(_MOST_ONE_LETTER_WORDS):
+        if match := _ONE_LETTER_WORD.match(text, start, end):
+            yield (start := match.end())
+
+
+def sentences_of(text: str, words: list[Range]) -> Iterator[Sentence]:
+    breaks = (at for at in range(1, len(words)) if _SENTENCE_END.search(text, words[at - 1][1], words[at][0]))
+    for first, last in pairwise([0, *breaks, len(words)]):
+        count = last - first
+        parts = -(-count // LONGEST_SENTENCE)
+        for part in range(parts):
+            begin, end = first + count * part // parts, first + count * (part + 1) // parts
+            # A sentence keeps what follows its last word, and a quotation mark before its first.
+            start = words[begin][0] - text.endswith(('"', "“"), 0, words[begin][0])
+            yield Sentence(start, words[end][0] if end < len(words) else len(text), range(begin, end))

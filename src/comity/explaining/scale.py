@@ -1,0 +1,38 @@
+"""How far texts are from being flagged."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.text.arrays import Floats
+
+
+class Readings(NamedTuple):
+    """For each of some texts, the label that is furthest above its threshold."""
+
+    margins: NDArray[np.float64]  # In log-odds. A text is flagged from 0.
+    labels: NDArray[np.intp]
+    scores: Floats
+
+
+@dataclass(frozen=True)
+class Scale:
+    score: Callable[[Iterable[str]], Floats]
+    labels: Sequence[str]
+    thresholds: NDArray[np.float64]  # Infinite for a label that is not to be explained.
+
+    def read(self, texts: Iterable[str]) -> Readings:
+        scores = self.score(texts)
+        margins = np.where(
+            np.isfinite(self.thresholds), log_odds(scores) - log_odds(self.thresholds), -np.inf
+        )
+        labels, rows = margins.argmax(axis=1), np.arange(len(scores))
+        return Readings(margins[rows, labels], labels, scores[rows, labels])
+
+
+def log_odds(probabilities: NDArray[np.floating]) -> NDArray[np.float64]:
+    clipped = np.clip(probabilities.astype(np.float64), 1e-7, 1 - 1e-7)
+    return np.log(clipped / (1 - clipped))
