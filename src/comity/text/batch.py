@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate
-from typing import NamedTuple
+from contextlib import suppress
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from comity.errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 MAX_TEXT_BYTES = 2_000_000
 """The longest comment that is scored, in bytes of UTF-8."""
@@ -47,16 +51,68 @@ class Batch(NamedTuple):
 def batches(texts: Iterable[str]) -> Iterator[Batch]:
     """Check a caller's texts and encode them, a bounded amount at a time."""
     # A mapping or a data frame would be iterated by its keys, and give scores for those.
-    if isinstance(texts, str | bytes | Mapping) or getattr(texts, "ndim", 1) != 1 or not _iterable(texts):
+    flat = len(getattr(texts, "shape", [0])) == 1 and not isinstance(texts, str | bytes | Mapping)
+    if not flat or not (isinstance(texts, Iterable) or hasattr(texts, "__getitem__")):
         raise InputError(
-            f"Expected a list of strings, not {type(texts).__name__}. "
+            f"Expected a list of strings, or one column of them, not {type(texts).__name__}. "
             "For one comment, use score(text) or pass [text]."
         )
-    return _batches(texts)
+    column = _as_arrow(texts)
+    return _batches(texts) if column is None else _arrow_batches(column)
 
 
-def _iterable(value: object) -> bool:
-    return isinstance(value, Iterable) or hasattr(value, "__getitem__")
+def _as_arrow(texts: Any) -> pa.ChunkedArray | None:
+    """Return a column of pandas, Polars or Arrow, in the memory that it already has if possible."""
+    streams = hasattr(texts, "__arrow_c_stream__")
+    if streams or hasattr(texts, "__arrow_c_array__"):
+        import pyarrow as pa
+
+        # Python objects that Arrow cannot hold, such as lone surrogates, are read one by one instead.
+        with suppress(pa.ArrowException, UnicodeError, OverflowError):
+            return pa.chunked_array(texts if streams else [pa.array(texts)])
+    return None
+
+
+def _arrow_batches(column: pa.ChunkedArray) -> Iterator[Batch]:
+    first = 0
+    for chunk in column.chunks:
+        for at in range(0, len(chunk), _BATCH_TEXTS):
+            batch = _viewed(chunk.slice(at, _BATCH_TEXTS), first + at)
+            cuts = np.flatnonzero(np.diff(batch.starts // _BATCH_CHARACTERS)) + 1
+            yield from (batch.take(slice(*rows)) for rows in pairwise([0, *cuts.tolist(), batch.size]))
+        first += len(chunk)
+
+
+def _viewed(strings: pa.Array, first: int) -> Batch:
+    """Point at the bytes of an Arrow array. A null is an empty comment."""
+    import pyarrow as pa
+
+    if strings.null_count == len(strings):  # pandas reads a column of blanks as numbers.
+        return Batch.of([""] * len(strings))
+    if pa.types.is_dictionary(strings.type):
+        if strings.type.value_type == pa.string_view():  # Polars's categories, which Arrow cannot decode.
+            strings = strings.cast(pa.dictionary(strings.type.index_type, pa.large_string()))
+        strings = strings.dictionary_decode()
+    if strings.type not in (pa.string(), pa.large_string(), pa.string_view()):
+        raise InputError(f"The column holds {strings.type}, not text. Pass one column of strings.")
+    try:
+        strings.validate(full=True)  # The kernels trust the offsets and the UTF-8.
+    except pa.ArrowInvalid as error:
+        raise InputError(f"The column is damaged at or after index {first}: {error}.") from error
+    if strings.type == pa.string_view():
+        strings = strings.cast(pa.large_string())
+
+    _, bounds, content = strings.buffers()
+    offsets = np.frombuffer(bounds, np.int32 if strings.type == pa.string() else np.int64)
+    offsets = offsets[strings.offset :][: len(strings) + 1].astype(np.int64)
+    data = np.frombuffer(content or b"", np.uint8)[offsets[0] : offsets[-1]]
+    data.flags.writeable = False  # As other batches are, or Numba would compile every kernel again.
+    starts, sizes = offsets[:-1] - offsets[0], np.diff(offsets)
+    if strings.null_count:
+        sizes *= strings.is_valid().to_numpy(zero_copy_only=False)
+    if sizes.max() > MAX_TEXT_BYTES:
+        raise _too_long(first + int(sizes.argmax()))
+    return Batch(data, starts, starts + sizes)
 
 
 def _batches(texts: Iterable[str]) -> Iterator[Batch]:
