@@ -34,7 +34,9 @@ def read_set(data: Path, name: str, split: str) -> list[Row]:
     if name == "jigsaw":
         rows = pq.read_table(data / "jigsaw" / f"{split}.parquet").to_pylist()
         return [_row(name, row["comment_text"], row) for row in rows]
-    rows = [row for row in pq.read_table(data / "train" / f"{name}.parquet").to_pylist() if row["split"] == split]
+    rows = [
+        row for row in pq.read_table(data / "train" / f"{name}.parquet").to_pylist() if row["split"] == split
+    ]
     rows = random.Random(0).sample(rows, min(len(rows), SETS[name]))
     if name == "toxic_spans":
         return [each for row in rows if row["spans"] for each in _with_clean_sentences(row)]

@@ -22,7 +22,18 @@ _LABELS: dict[str, Labels] = {
 _SYLLABLES = "a i o u ka ki ra ri ma mi na ni sa ta ya wa de le lo su ha ja va an en ar el ton ford ley son ski ini esh"
 _STEMS = "shit ass cock dick cunt fag tit cum anal nig fuk suk rape butt hell kill piss hor slut gay dam"
 _EMOJI = "😀😂😊😍🥰😎🤔😅😭😴🙏👍👏🙌👋💪🎉🎂🎁🔥✨❤💙🌹🌻🌈☀🍕☕🐶🐱⚽🎮🚀✅👀🤝🤗"
-_SOUNDS = {"ck": "k", "c": "k", "s": "z", "f": "ph", "u": "v", "er": "a", "i": "y", "oo": "u", "g": "q", "o": "ou"}
+_SOUNDS = {
+    "ck": "k",
+    "c": "k",
+    "s": "z",
+    "f": "ph",
+    "u": "v",
+    "er": "a",
+    "i": "y",
+    "oo": "u",
+    "g": "q",
+    "o": "ou",
+}
 _SYMBOLS = {"a": "@4", "e": "3", "i": "1!", "o": "0", "s": "$5", "t": "7+", "l": "1", "b": "8", "g": "69"}
 _TERMS = [
     (re.compile(rf"\b({'|'.join(sorted(terms, key=len, reverse=True))})\b", re.IGNORECASE), terms)
@@ -75,7 +86,9 @@ def disguise(text: str, rude: set[str], chance: random.Random) -> str:
     """Disguise the rude words of a text, or else one of its other words, so that a disguise is no cue."""
     words = re.findall(r"[a-z]{4,}", text := text.lower())
     chosen = rude.intersection(words) or set(chance.sample(words, min(1, len(words))))
-    return re.sub(r"[a-z]{4,}", lambda word: _disguised(word[0], chance) if word[0] in chosen else word[0], text)
+    return re.sub(
+        r"[a-z]{4,}", lambda word: _disguised(word[0], chance) if word[0] in chosen else word[0], text
+    )
 
 
 def _disguised(word: str, chance: random.Random) -> str:

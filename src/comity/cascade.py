@@ -1,6 +1,6 @@
 """Routing: each stage answers what it is sure of and passes on the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 
 from comity.compiling import kernel
 from comity.stages.building import run_scorer
-from comity.stages.scorer import Scorer
+from comity.stages.router import Router
+from comity.stages.scorer import Part, Scorer
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
+
+Gate = Callable[[Batch, Floats], NDArray[np.intp]]
+"""From some comments and their scores so far, to the rows that are passed on."""
 
 
 class Band(NamedTuple):
@@ -19,6 +23,23 @@ class Band(NamedTuple):
 
     low: float
     high: float
+
+    def gate(self, labels: int) -> Gate:
+        return lambda _, scores: _within(scores, float(self.low), float(self.high))
+
+
+class Route(NamedTuple):
+    """A comment is passed on when the change that a router expects is worth more than `price` a byte."""
+
+    router: Part
+    price: float
+
+    def gate(self, labels: int) -> Gate:
+        router = Router(self.router, labels)
+        return lambda batch, scores: (router.worth(batch, scores) > self.price).nonzero()[0]
+
+
+Link = Band | Route
 
 
 @dataclass(frozen=True)
@@ -39,10 +60,10 @@ class Stage:
 
 
 class Cascade:
-    def __init__(self, stages: Sequence[Stage], scorers: Sequence[Scorer], bands: Sequence[Band]) -> None:
-        """`bands[i]` leads from `stages[i]` to the next; `scorers` are those of all stages, in order."""
+    def __init__(self, stages: Sequence[Stage], scorers: Sequence[Scorer], links: Sequence[Link]) -> None:
+        """`links[i]` leads from `stages[i]` to the next; `scorers` are those of all stages, in order."""
         self.stages = tuple(stages)
-        self._bands = tuple(bands)
+        self._gates = [link.gate(len(stages[0].bias)) for link in links]
         remaining = iter(scorers)
         self._scorers = [[next(remaining) for _ in range(stage.scorers)] for stage in stages]
 
@@ -52,12 +73,12 @@ class Cascade:
         scores = latest = self.stages[0].probabilities(logits)
         answered_by = np.zeros(batch.size, np.uint8)
         rows = np.arange(batch.size)
-        for index, band in enumerate(self._bands, start=1):
-            unsure = within(latest, *band)
+        for index, gate in enumerate(self._gates, start=1):
+            unsure = gate(batch, latest)
             if not len(unsure):
                 break
-            rows = rows[unsure]
-            logits = self._logits(index, batch.take(rows), threads, [logits[unsure]])
+            rows, batch = rows[unsure], batch.take(unsure)
+            logits = self._logits(index, batch, threads, [logits[unsure]])
             scores[rows] = latest = self.stages[index].probabilities(logits)
             answered_by[rows] = index
         return scores, answered_by
@@ -68,7 +89,7 @@ class Cascade:
 
 
 @kernel
-def within(scores: Floats, low: float, high: float) -> NDArray[np.intp]:
+def _within(scores: Floats, low: float, high: float) -> NDArray[np.intp]:
     """Return the rows whose highest score is in the band."""
     rows, count = np.empty(len(scores), np.intp), 0
     for row in range(len(scores)):

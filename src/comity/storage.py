@@ -1,4 +1,4 @@
-"""The model folder: `model.json`, and a safetensors file (with an ONNX graph, for a network) for each part."""
+"""The model folder: `model.json`, and for each part or router a safetensors file and perhaps an ONNX graph."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from comity.cascade import Band, Cascade, Stage
+from comity.cascade import Band, Cascade, Link, Route, Stage
 from comity.errors import ModelError
 from comity.stages.building import build_scorer
 from comity.stages.scorer import Part
@@ -30,15 +30,15 @@ class Model:
     thresholds: dict[str, float]  # By label, in the order of the scores.
     parts: list[Part]  # The scorers of all stages, in order.
     stages: list[Stage]
-    modes: dict[str, list[Band]]  # The bands between the stages that each mode uses.
+    modes: dict[str, list[Link]]  # The links between the stages that each mode uses.
     training: dict[str, Any] = field(default_factory=dict)  # The recipe and the data, for the record.
 
     def cascade(self, mode: str = DEFAULT_MODE) -> Cascade:
-        bands = self.modes[mode]
-        stages = self.stages[: len(bands) + 1]
+        links = self.modes[mode]
+        stages = self.stages[: len(links) + 1]
         parts = self.parts[: sum(stage.scorers for stage in stages)]
         try:
-            return Cascade(stages, [build_scorer(part, len(self.thresholds)) for part in parts], bands)
+            return Cascade(stages, [build_scorer(part, len(self.thresholds)) for part in parts], links)
         except ModelError as error:
             raise ModelError(f"The model folder is damaged: {error}.") from error
 
@@ -54,15 +54,15 @@ def locate(model: str | os.PathLike[str]) -> tuple[Path, str]:
 
 def write(model: Model, folder: Path) -> None:
     """Write a model into an existing folder. The manifest comes last, so a cut-off write is no model."""
-    parts = []
-    for number, part in enumerate(model.parts, start=1):
-        arrays = {name: np.ascontiguousarray(array) for name, array in part.arrays.items()}
-        checksums = {}
-        for suffix, content in (("safetensors", safetensors.numpy.save(arrays)), ("onnx", part.graph)):
-            if content:
-                _part_file(folder, number, suffix).write_bytes(content)
-                checksums[suffix] = hashlib.sha256(content).hexdigest()
-        parts.append({"kind": part.kind, "settings": part.settings, "sha256": checksums})
+    routers: dict[int, tuple[int, Part]] = {}  # Modes share their routers, at different prices.
+
+    def entry(link: Link) -> dict[str, Any]:
+        if isinstance(link, Band):
+            return link._asdict()
+        number, _ = routers.setdefault(id(link.router), (len(routers) + 1, link.router))
+        return {"router": number, "price": link.price}
+
+    modes = {mode: [entry(link) for link in links] for mode, links in model.modes.items()}
     stages = [
         {"name": s.name, "scorers": s.scorers, "weights": s.weights.tolist(), "bias": s.bias.tolist()}
         for s in model.stages
@@ -71,12 +71,23 @@ def write(model: Model, folder: Path) -> None:
         "format": FORMAT,
         "labels": list(model.thresholds),
         "thresholds": model.thresholds,
-        "modes": model.modes,
-        "parts": parts,
+        "modes": modes,
+        "parts": [_write_part(folder / f"part-{n}", part) for n, part in enumerate(model.parts, start=1)],
+        "routers": [_write_part(folder / f"router-{n}", part) for n, part in routers.values()],
         "stages": stages,
         "training": model.training,
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def _write_part(stem: Path, part: Part) -> dict[str, Any]:
+    arrays = {name: np.ascontiguousarray(array) for name, array in part.arrays.items()}
+    checksums = {}
+    for suffix, content in (("safetensors", safetensors.numpy.save(arrays)), ("onnx", part.graph)):
+        if content:
+            stem.with_suffix(f".{suffix}").write_bytes(content)
+            checksums[suffix] = hashlib.sha256(content).hexdigest()
+    return {"kind": part.kind, "settings": part.settings, "sha256": checksums}
 
 
 def read(folder: Path) -> Model:
@@ -106,19 +117,23 @@ def read(folder: Path) -> Model:
 
 
 def _parse(manifest: dict[str, Any], folder: Path) -> Model:
+    routers = dict(enumerate(_read_parts(folder, "router", manifest.get("routers", [])), start=1))
+
+    def link(entry: dict[str, Any]) -> Link:
+        if "router" in entry:
+            return Route(routers[entry["router"]], float(entry["price"]))
+        return Band(float(entry["low"]), float(entry["high"]))
+
     model = Model(
         thresholds={label: float(manifest["thresholds"][label]) for label in manifest["labels"]},
-        parts=[_read_part(folder, number, entry) for number, entry in enumerate(manifest["parts"], start=1)],
+        parts=_read_parts(folder, "part", manifest["parts"]),
         stages=[
             Stage(
                 str(s["name"]), int(s["scorers"]), np.array(s["weights"], float), np.array(s["bias"], float)
             )
             for s in manifest["stages"]
         ],
-        modes={
-            mode: [Band(float(low), float(high)) for low, high in bands]
-            for mode, bands in manifest["modes"].items()
-        },
+        modes={mode: [link(entry) for entry in links] for mode, links in manifest["modes"].items()},
         training=dict(manifest["training"]),
     )
     _check(model)
@@ -137,14 +152,18 @@ def _check(model: Model) -> None:
     if scorers != len(model.parts):
         raise ValueError("its stages do not match its parts")
     if DEFAULT_MODE not in model.modes or any(
-        len(bands) >= len(model.stages) for bands in model.modes.values()
+        len(links) >= len(model.stages) for links in model.modes.values()
     ):
         raise ValueError("its modes do not match its stages")
 
 
-def _read_part(folder: Path, number: int, entry: dict[str, Any]) -> Part:
+def _read_parts(folder: Path, prefix: str, entries: list[dict[str, Any]]) -> list[Part]:
+    return [_read_part(folder / f"{prefix}-{n}", entry) for n, entry in enumerate(entries, start=1)]
+
+
+def _read_part(stem: Path, entry: dict[str, Any]) -> Part:
     def verified(suffix: str) -> bytes:
-        path = _part_file(folder, number, suffix)
+        path = stem.with_suffix(f".{suffix}")
         content = path.read_bytes()
         if hashlib.sha256(content).hexdigest() != entry["sha256"][suffix]:
             raise ValueError(f"{path.name} does not match its checksum")
@@ -154,7 +173,3 @@ def _read_part(folder: Path, number: int, entry: dict[str, Any]) -> Part:
     return Part(
         str(entry["kind"]), dict(entry["settings"]), safetensors.numpy.load(verified("safetensors")), graph
     )
-
-
-def _part_file(folder: Path, number: int, suffix: str) -> Path:
-    return folder / f"part-{number}.{suffix}"

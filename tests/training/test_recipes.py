@@ -17,6 +17,13 @@ from comity.training.recipes import RECIPES
 from comity.training.settings import Fitting
 
 SINGLE = [name for name, recipe in RECIPES.items() if isinstance(recipe.settings, Fitting)]
+# Dropout and penalties that suit thousands of comments drown so small a task.
+PLAIN = {"dropout": 0, "vector_dropout": 0, "epochs": 10}
+HARDER = {
+    **{name: PLAIN | {"learning_rate": 0.005} for name in RECIPES if name.startswith("vdcnn")},
+    **{name: {"learning_rate": 0.004} for name in ("judge", "comity")},
+    "bilstm-relu-l2": PLAIN,
+}
 AWKWARD = ["a", "Zebra GROBBLE 1diot ŷou", "é" * 90, "please see the page " * 150 + "zapzap"]
 
 
@@ -35,8 +42,7 @@ def learners(monkeypatch):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_recipe_learns_and_exports(recipe, train_tiny, toy, learners, tmp_path):
-    slower = {"learning_rate": 0.005, "epochs": 8} if recipe.startswith("vdcnn") else {}
-    folder = train_tiny(recipe, tmp_path / "model", slower)
+    folder = train_tiny(recipe, tmp_path / "model", HARDER.get(recipe))
     detector, texts = comity.load(folder), toy.texts + AWKWARD
     scores = detector.predict_proba(texts)
 
@@ -90,4 +96,4 @@ def test_a_cascade_of_trained_models_runs_without_pytorch(train_tiny, toy, tmp_p
         [sys.executable, "-c", program, folder], capture_output=True, text=True, check=True
     )
     assert output.stdout == "bigru rude\n"
-    assert (folder / "band-sweep.png").read_bytes().startswith(b"\x89PNG")
+    assert (folder / "routing.png").read_bytes().startswith(b"\x89PNG")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from comity.cascade import Band, Link
 from comity.evaluation.metrics import Quality
 from comity.storage import DEFAULT_MODE, Model
 from comity.training.routing import Point
@@ -50,21 +51,28 @@ def model_card(model: Model, quality: Quality, sweep: Sequence[Point]) -> str:
 
 
 def _routing(model: Model, sweep: Sequence[Point]) -> list[str]:
-    links = zip(model.stages, model.stages[1:], model.modes[DEFAULT_MODE], strict=False)
+    links = model.modes[DEFAULT_MODE]
     return [
         " ".join(
-            f"{_text(first.name)} passes a comment on to {_text(second.name)} when its highest score is "
-            f"above {band.low:g} and at most {band.high:g}."
-            for first, second, band in links
+            f"{_text(first.name)} passes a comment on to {_text(second.name)} when {_condition(link)}."
+            for first, second, link in zip(model.stages, model.stages[1:], links, strict=False)
         ),
         table(
-            ["Band", "Comments passed on", "Mean AUC", "Toxic-or-clean F1"],
-            (
-                [f"{p.band.low:g} to {p.band.high:g}", f"{p.passed:.1%}", figure(p.mean_auc, 4), figure(p.f1)]
-                for p in sweep
-            ),
+            [
+                "Band" if isinstance(links[0], Band) else "Budgets",
+                "Passed on",
+                "Mean AUC",
+                "Toxic-or-clean F1",
+            ],
+            ([p.name, f"{p.passed:.1%}", figure(p.mean_auc, 4), figure(p.f1)] for p in sweep),
         ),
     ]
+
+
+def _condition(link: Link) -> str:
+    if isinstance(link, Band):
+        return f"its highest score is above {link.low:g} and at most {link.high:g}"
+    return f"its router expects a change of more than {link.price:.2g} a byte"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

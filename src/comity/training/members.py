@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from time import perf_counter
 
 import numpy as np
@@ -74,8 +75,14 @@ def combined(name: str, members: Sequence[Member], held: Examples, stacked: bool
 
 
 def blended(members: Sequence[Member], held: Examples) -> list[Member]:
-    """Give each member the mean of its own answer and those before it, which a cascade has anyway."""
-    return [members[0]] + [
-        replace(combined(last.name, members[: i + 1], held), parts=last.parts, seconds=last.seconds)
-        for i, last in enumerate(members[1:], start=1)
-    ]
+    """Give each member the mean of its own answer and the one before it, which a cascade has anyway."""
+    stages = [members[0]]
+    for member in members[1:]:
+        both = combined(member.name, [stages[-1], member], held)
+        stages.append(replace(both, parts=member.parts, seconds=member.seconds))
+    return stages
+
+
+def as_stages(members: Sequence[Member]) -> list[Stage]:
+    earlier = accumulate((len(member.parts) for member in members), initial=0)
+    return [member.stage(before) for member, before in zip(members, earlier, strict=False)]

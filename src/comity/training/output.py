@@ -8,10 +8,10 @@ from pathlib import Path
 from comity.errors import InputError
 from comity.storage import MANIFEST
 
-CARD, CURVES, SWEEP = "MODEL_CARD.md", "learning-curves.png", "band-sweep.png"
+CARD, CURVES, SWEEP = "MODEL_CARD.md", "learning-curves.png", "routing.png"
 
 _WORK = ".training"
-_OURS = (MANIFEST, "part-*.safetensors", "part-*.onnx", CARD, CURVES, SWEEP)
+_OURS = (MANIFEST, "part-*.safetensors", "part-*.onnx", "router-*.safetensors", CARD, CURVES, SWEEP)
 
 
 def check_output(out: Path, force: bool, resume: bool) -> None:

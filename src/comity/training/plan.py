@@ -67,6 +67,11 @@ def _check(name: str, settings: Settings) -> None:
         raise InputError(f"{name} needs 2 to 100 members: recipes or model folders, separated by commas.")
     if isinstance(settings, Cascade) and settings.low > settings.high:
         raise InputError(f"The band's low end, {settings.low}, is above its high end, {settings.high}.")
+    if isinstance(settings, Cascade) and len(settings.budgets) not in (0, len(settings.members) - 1):
+        raise InputError(
+            f"{name} has {len(settings.members)} members and {len(settings.budgets)} budgets. "
+            "Give --set budgets one share for each member after the first, or none to use a band."
+        )
     if isinstance(settings, Fitting) and settings.task == "classes" and settings.loss == "hinge":
         raise InputError(f"{name} uses the hinge loss, which has no softmax. Add --set loss=log.")
     if isinstance(settings, Embedded) and settings.width > 4096:

@@ -31,9 +31,9 @@ def plot_sweep(points: Sequence[Point], path: Path) -> None:
     figures = {"Mean AUC": [p.mean_auc for p in points], "Toxic-or-clean F1": [p.f1 for p in points]}
     for axes, (title, values) in zip(figure.subplots(1, 2), figures.items(), strict=True):
         axes.plot([point.ms for point in points], values, "o-")
-        axes.set(title=f"{title} by band, held out", xlabel="ms a comment, in a batch on one core")
+        axes.set(title=f"{title}, held out", xlabel="ms a comment, in a batch on one core", xscale="log")
         axes.margins(0.12)
-        for (low, high), ms, value in ((p.band, p.ms, v) for p, v in zip(points, values, strict=True)):
+        for point, value in zip(points, values, strict=True):
             if value is not None:
-                axes.annotate(f"{low:g}-{high:g}", (ms, value), (4, -9), textcoords="offset points", size=7)
+                axes.annotate(point.name, (point.ms, value), (4, -9), textcoords="offset points", size=7)
     figure.savefig(path)

@@ -30,7 +30,7 @@ _A_VDCNN = {
 }
 _B = {**_PLAIN_INPUT, "units": 100, "window": 200, "length": 1200, "held_out": 0.1}
 
-_LINEAR = Linear(epochs=4, batch=256, learning_rate=0.05, clip=0, window=256, length=5000)
+_LINEAR = Linear(epochs=4, batch=256, learning_rate=0.05, l2=5e-6, clip=0, window=256, length=5000)
 _PRETRAINED = Neural(epochs=2, subwords=1, word_dropout=0)
 _LEARNED = replace(_PRETRAINED, vectors="", table_rate=3)
 _RELU = replace(_PRETRAINED, dense=(30, 30))
@@ -42,7 +42,9 @@ _LSTMS = ("bilstm", "bilstm-vectors", "bilstm-attention", "bilstm-small", "bilst
 
 def _recurrent(cell: str, layers: int) -> dict[str, Recipe]:
     name = f"Bidirectional {cell.upper()}"
-    learned, pretrained = (replace(s, encoder=cell, layers=layers, pooling="last") for s in (_LEARNED, _PRETRAINED))  # type: ignore[arg-type]
+    learned, pretrained = (
+        replace(s, encoder=cell, layers=layers, pooling="last") for s in (_LEARNED, _PRETRAINED)
+    )  # type: ignore[arg-type]
     attending = replace(pretrained, pooling="attention")
     return {
         f"bi{cell}": Recipe("A", f"{name} on learned embeddings", learned, _A_RECURRENT),
@@ -64,7 +66,7 @@ RECIPES = {
     "nbsvm": Recipe(
         "B",
         "Linear SVM on naive Bayes log-count ratios",
-        replace(_LINEAR, word_ngrams=2, ratios=True, loss="hinge", learning_rate=0.01),
+        replace(_LINEAR, word_ngrams=2, ratios=True, loss="hinge", learning_rate=0.005, l2=3e-5),
         {"character_ngrams": 0},
     ),
     **_recurrent("gru", layers=1),  # On a CPU, PyTorch has a fast kernel for the LSTM alone.
@@ -125,7 +127,7 @@ RECIPES = {
     ),
     "comity": Recipe(
         "Comity",
-        "The bundled model: screen, then reader",
-        Cascade(members=("screen", "reader"), budget=0.25, blend=True),
+        "The bundled model: screen, reader, judge",
+        Cascade(members=("screen", "reader", "judge"), budgets=(0.25, 0.005), blend=True),
     ),
 }

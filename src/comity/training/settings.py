@@ -107,8 +107,9 @@ class Cascade(Common):
     members: Names  # Cheapest first.
     low: Probability = 0.3
     high: Probability = 0.7
-    budget: Probability = 0.0  # If above 0, fit the band so that at most this share of the text is passed on.
-    blend: bool = False  # Whether a stage averages its answer with those of the stages before it.
+    # The share of all text that each later stage may read. With these, learned routers replace the band.
+    budgets: tuple[Probability, ...] = ()
+    blend: bool = False  # Whether a stage averages its answer with that of the stage before it.
 
 
 Single = Linear | Screen | Neural | Judge

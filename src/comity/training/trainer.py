@@ -12,7 +12,7 @@ import torch
 from rich.console import Console
 
 from comity import storage
-from comity.cascade import Band
+from comity.cascade import Band, Link
 from comity.errors import InputError
 from comity.stages.scorer import Part
 from comity.text.arrays import Floats
@@ -23,11 +23,11 @@ from comity.training.learner import Learner
 from comity.training.lexicon import build_lexicon
 from comity.training.linear import LinearLearner
 from comity.training.loop import best_epoch, fit
-from comity.training.members import Member, blended, calibrated, combined
+from comity.training.members import Member, as_stages, blended, calibrated, combined
 from comity.training.network import NetworkLearner
 from comity.training.plan import Plan
 from comity.training.pretrained import Encoder, load_encoder
-from comity.training.routing import Point, fit_bands, route, sweep
+from comity.training.routing import Point, fit_routers, other_bands, other_budgets, priced, route, sweep
 from comity.training.screen import ScreenLearner
 from comity.training.settings import (
     Cascade,
@@ -83,16 +83,14 @@ class Trainer:
     def run(self, plan: Plan, work: Path) -> Trained:
         """Train what is left to train. Checkpoints are kept in `work`."""
         settings = plan.settings
-        if not isinstance(settings, Cascade):
-            stages, bands = [self._member(plan, work)], []
-        else:
+        if isinstance(settings, Cascade):
             stages = _named_apart([self._member(member, work) for member in plan.members])
             stages = blended(stages, self.held) if settings.blend else stages
-            fixed = [Band(settings.low, settings.high)] * (len(stages) - 1)
-            bands = fit_bands(stages, self.held, settings.budget) if settings.budget else fixed
-        scores, _ = route(stages, bands)
+            links, others = self._links(stages, settings)
+        else:
+            stages, links, others = [self._member(plan, work)], [], {}
+        scores, _ = route(stages, links, self.held.batch)
         thresholds = choose_thresholds(scores, self.held)
-        earlier = np.cumsum([0] + [len(stage.parts) for stage in stages]).tolist()
         record = {
             "recipe": plan.name,
             "task": settings.task,
@@ -104,11 +102,21 @@ class Trainer:
         model = storage.Model(
             thresholds,
             [part for stage in stages for part in stage.parts],
-            [stage.stage(before) for stage, before in zip(stages, earlier, strict=False)],
-            {storage.DEFAULT_MODE: bands},
+            as_stages(stages),
+            {storage.DEFAULT_MODE: links},
             record,
         )
-        return Trained(model, scores, sweep(stages, bands[0], self.held, thresholds) if bands else [])
+        return Trained(model, scores, sweep(stages, others, self.held, thresholds))
+
+    def _links(self, stages: list[Member], settings: Cascade) -> tuple[list[Link], dict[str, list[Link]]]:
+        """Return the cascade's links, and others to compare them with."""
+        if not settings.budgets:
+            band = Band(settings.low, settings.high)
+            return [band] * (len(stages) - 1), other_bands(band, len(stages) - 1)
+        thresholds = choose_thresholds(stages[-1].scores(), self.held)
+        routers = fit_routers(stages, self.held.batch, thresholds, self.seed)
+        pricing = (stages, routers, self.held.batch, settings.budgets)
+        return priced(*pricing), other_budgets(*pricing)
 
     def _member(self, plan: Plan | str, work: Path) -> Member:
         if isinstance(plan, str):
