@@ -1,10 +1,16 @@
 """Start `comity serve` on loopback and put it under load.
 
-    python benchmarks/load.py DATA/jigsaw/dev.parquet [--model balanced] [--memory]
+    python benchmarks/load.py DATA/jigsaw/dev.parquet [--model balanced] [--parts speed memory slow]
 
 Each connection sends a request as soon as its last is answered, with the next comment of the file. The empty
-route is /healthz: the same process, middleware and kind of handler as the others, returning a constant.
+route is /healthz: an ordinary FastAPI route of the same process, behind the same middleware, that returns a
+constant. The two scoring routes skip FastAPI's router, as they do for every caller.
 The routes take turns, so that a change in the machine's speed falls on them all. Needs Linux.
+
+speed   The rate and latency of single comments, beside those of the empty route.
+memory  The worker's memory over 100,000 requests.
+slow    The latency of one caller's single comments while another keeps sending the costliest work. That is
+        made of the file's shortest comments among those that reach the model's last stage.
 """
 
 import argparse
@@ -14,6 +20,7 @@ import re
 import subprocess
 import sys
 import time
+import urllib.request
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -28,6 +35,7 @@ from comity.server.limits import COMMENT_BYTES
 from comity.tables.labelled import read_texts
 
 EMPTY, OWN, ANALYZE = "/healthz", "/v1/score", "/v1alpha1/comments:analyze"
+PARTS = ("speed", "memory", "slow")
 LENGTH = re.compile(rb"content-length: (\d+).*?\r\n\r\n", re.DOTALL)
 
 
@@ -41,6 +49,10 @@ class Tally:
     @property
     def rate(self) -> float:
         return self.statuses[200] / self.seconds
+
+    @property
+    def failures(self) -> int:
+        return len(self.latencies) - self.statuses[200]
 
 
 class Connection(asyncio.Protocol):
@@ -88,12 +100,13 @@ def for_seconds(requests: Iterator[bytes], seconds: float) -> Iterator[bytes]:
     return takewhile(lambda _: time.perf_counter() < end, requests)
 
 
-def requests_by_route(texts: list[str]) -> dict[str, Iterator[bytes]]:
-    def post(path: str, content: object) -> bytes:
-        body = json.dumps(content)
-        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json"
-        return f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+def post(path: str, content: object) -> bytes:
+    body = content if isinstance(content, bytes) else json.dumps(content).encode()
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json"
+    return f"{head}\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
 
+
+def requests_by_route(texts: list[str]) -> dict[str, Iterator[bytes]]:
     coral = {"requestedAttributes": {"TOXICITY": {}}, "languages": ["en"], "doNotStore": True}
     return {
         EMPTY: cycle([f"GET {EMPTY} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()]),
@@ -114,10 +127,10 @@ def measure_speed(port: int, requests: dict[str, Iterator[bytes]], connections: 
         print(
             f"| `{route}` | {tally.rate:,.0f} | {tally.rate / tallies[EMPTY].rate:.2f}",
             f"| {median:.1f} | {slow:.1f}",
-            f"| {len(tally.latencies) - tally.statuses[200]} | {tally.client_seconds / tally.seconds:.0%} |",
+            f"| {tally.failures} | {tally.client_seconds / tally.seconds:.0%} |",
         )
     uvloop.run(send(port, islice(requests[ANALYZE], 1000), 1, lone := Tally()))
-    print(f"\nOne connection alone: median {1000 * np.median(lone.latencies):.2f} ms.")
+    print(f"\nOne connection alone: median {1000 * np.median(lone.latencies):.2f} ms.\n")
 
 
 def measure_memory(port: int, requests: dict[str, Iterator[bytes]], connections: int, pid: int) -> None:
@@ -130,7 +143,57 @@ def measure_memory(port: int, requests: dict[str, Iterator[bytes]], connections:
         for route in (OWN, ANALYZE):
             uvloop.run(send(port, islice(requests[route], 10_000), connections, tally))
         print(f"| {tally.statuses[200]:,} | {megabytes('VmRSS'):.0f} |")
-    print(f"\nPeak: {megabytes('VmHWM'):.0f} MB.")
+    print(f"\nPeak: {megabytes('VmHWM'):.0f} MB.\n")
+
+
+def doubtful(port: int, texts: list[str]) -> list[str]:
+    """Return 100 short comments that reach the last stage that any of them does."""
+
+    def call(path: str, content: object = None) -> dict:
+        body = None if content is None else json.dumps(content).encode()
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return json.load(direct.open(f"http://127.0.0.1:{port}{path}", body))
+
+    stages = call("/v1/model")["stages"]
+    short = sorted((" ".join(text.split()) for text in texts), key=len)[:3000]
+    results = [
+        r for at in range(0, len(short), 500) for r in call(OWN, {"texts": short[at : at + 500]})["results"]
+    ]
+    deepest = max((result["stage"] for result in results), key=stages.index)
+    print(f"The costly work is made of comments that the {deepest} answers.\n")
+    chosen = [text for text, result in zip(short, results, strict=True) if result["stage"] == deepest]
+    return list(islice(cycle(chosen), 100))
+
+
+def measure_slow_work(port: int, probes: Iterator[bytes], texts: list[str], seconds: float) -> None:
+    costly = doubtful(port, texts)
+    prose = ". ".join(costly) + ". You are a stupid idiot. "
+    megabyte = (prose * (1 + 10**6 // len(prose))).encode()[: 10**6].decode(errors="ignore")
+    post_of_20_kb = megabyte.encode()[:COMMENT_BYTES].decode(errors="ignore")
+    spans = {"requestedAttributes": {"TOXICITY": {}}, "languages": ["en"], "spanAnnotations": True}
+    works = {
+        "1,000 doubtful comments": post(OWN, {"texts": costly * 10}),
+        "A comment of 1 MB": post(OWN, {"text": megabyte}),
+        "20 kB with `spanAnnotations`": post(ANALYZE, {"comment": {"text": post_of_20_kb}, **spans}),
+        "100 doubtful comments, explained": post(OWN, {"texts": costly, "explain": True}),
+        "20 kB, explained": post(OWN, {"text": post_of_20_kb, "explain": True}),
+        "A file of 3,000 doubtful comments": post(f"{OWN}-file?name=a.txt", "\n".join(costly * 30).encode()),
+    }
+
+    async def together(work: bytes, slow: Tally, other: Tally) -> None:
+        sending = asyncio.create_task(send(port, for_seconds(cycle([work]), seconds), 1, slow))
+        await send(port, takewhile(lambda _: not sending.done(), probes), 1, other)
+        await sending
+
+    print("| One caller keeps sending | Each takes, ms | Another's median, ms | Slowest 1%, ms | Not 200 |")
+    print("|---" * 5 + "|")
+    for name, work in works.items():
+        uvloop.run(together(work, slow := Tally(), other := Tally()))
+        median, slowest = 1000 * np.quantile(other.latencies, [0.5, 0.99])
+        print(
+            f"| {name} | {1000 * np.median(slow.latencies):,.0f} | {median:.1f} | {slowest:.1f}",
+            f"| {slow.failures + other.failures} |",
+        )
 
 
 def main() -> None:
@@ -138,8 +201,8 @@ def main() -> None:
     parser.add_argument("comments", type=Path)
     parser.add_argument("--model", default="balanced")
     parser.add_argument("--connections", type=int, default=32)
-    parser.add_argument("--seconds", type=float, default=8, help="for each route")
-    parser.add_argument("--memory", action="store_true", help="measure memory over 100,000 requests instead")
+    parser.add_argument("--seconds", type=float, default=6, help="for each route; a third for slow work")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
 
     texts = [text for text in read_texts(arguments.comments) if 0 < len(text.encode()) <= COMMENT_BYTES]
@@ -153,10 +216,12 @@ def main() -> None:
                 print(line or sys.exit("The server did not start."), end="", file=sys.stderr)
             port = int(line.rpartition(":")[2])
             uvloop.run(send(port, islice(requests[OWN], 2000), arguments.connections, Tally()))  # Warm-up.
-            if arguments.memory:
-                measure_memory(port, requests, arguments.connections, server.pid)
-            else:
+            if "speed" in arguments.parts:
                 measure_speed(port, requests, arguments.connections, arguments.seconds)
+            if "memory" in arguments.parts:
+                measure_memory(port, requests, arguments.connections, server.pid)
+            if "slow" in arguments.parts:
+                measure_slow_work(port, requests[ANALYZE], texts, arguments.seconds / 3)
         finally:
             server.terminate()
 

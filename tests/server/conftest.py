@@ -74,6 +74,16 @@ def client(served_detector, tmp_path_factory):
 
 
 @pytest.fixture
+def policy(tmp_path):
+    (tmp_path / "policy.toml").write_text("""
+        version = 1
+        labels.threat.enabled = false
+        terms = { allowed = ["stupid idiot"], blocked = ["<b>turnip</b>"] }
+    """)
+    return tmp_path / "policy.toml"
+
+
+@pytest.fixture
 def feedback_db(tmp_path):
     return tmp_path / "comity-feedback.sqlite"
 

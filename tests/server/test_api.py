@@ -1,11 +1,13 @@
 import json
 import re
+from dataclasses import asdict
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
+import comity
 from comity.server import limits
 from comity.server.api import ScoreResponse
 from comity.tables.scoring import score_file
@@ -20,7 +22,32 @@ def test_scores_are_the_librarys(client, served_detector):
         wanted = served_detector.score(text)
         assert (got.flagged, tuple(got.labels), got.stage) == (wanted.flagged, wanted.labels, wanted.stage)
         assert got.scores == pytest.approx(wanted.scores, abs=1e-4)
-        assert got.foreign_language is None
+        assert (got.action, got.rule, got.foreign_language) == (wanted.action, wanted.rule, None)
+    assert "spans" not in response.text
+
+
+def test_spans_are_the_librarys_and_count_code_points(client, served_detector):
+    texts = ["Thanks for the edit.", "🙂🙂 &amp; you are a stupid idiot.", ""]
+    clean, rude, empty = client.post("/v1/score", json={"texts": texts, "explain": True}).json()["results"]
+    assert clean["spans"] == empty["spans"] == []
+    assert rude["spans"] == [asdict(span) for span in served_detector.explain(texts[1])]
+    assert any("idiot" in texts[1][span["start"] : span["end"]] for span in rude["spans"])
+
+
+def test_a_policy_decides_verdicts_and_files_but_invents_no_score(serve, policy):
+    client = serve(comity.load(threads=1, policy=policy))
+    texts = ["Thanks for the turnip.", "Thanks for the stupid idiot edit."]
+    results = client.post("/v1/score", json={"texts": texts}).json()["results"]
+    assert [(result["action"], result["rule"]) for result in results] == [
+        ("block", "terms.blocked: <b>turnip</b>"),
+        ("allow", "terms.allowed: stupid idiot"),
+    ]
+    assert client.get("/v1/model").json()["thresholds"]["threat"] is None
+    assert client.post("/v1/score-file?name=a.txt", content=texts[0]).headers["comity-flagged"] == "1"
+    for text in texts:
+        body = {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}, "THREAT": {}}}
+        scores = client.post("/v1alpha1/comments:analyze", json=body).json()["attributeScores"]
+        assert max(scores[name]["summaryScore"]["value"] for name in ("TOXICITY", "THREAT")) < 0.8
 
 
 def test_one_text_and_no_texts_have_the_same_shape(client):

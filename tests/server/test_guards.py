@@ -94,13 +94,10 @@ def test_endless_headers_are_refused(client, raw, monkeypatch):
     assert raw(client, POST + b"X-Long: " + b"a" * 1000).recv(12) == b"HTTP/1.1 400"
 
 
-def test_a_body_that_never_comes_times_out(client, raw, monkeypatch):
-    monkeypatch.setattr(limits, "SECONDS_TO_SEND", 0.05)
-    assert raw(client, POST + b"Content-Length: 10\r\n\r\n{").recv(12) == b"HTTP/1.1 408"
-
-
-@pytest.mark.parametrize("start", [b"", POST, b"GET /healthz HTTP/1.1\r\n\r\n" + POST])
-def test_a_head_that_never_ends_loses_its_connection(client, raw, monkeypatch, start):
+@pytest.mark.parametrize(
+    "start", [b"", POST, POST + b"Content-Length: 10\r\n\r\n{", b"GET /healthz HTTP/1.1\r\n\r\n" + POST]
+)
+def test_a_request_that_never_ends_loses_its_connection(client, raw, monkeypatch, start):
     monkeypatch.setattr(limits, "SECONDS_TO_SEND", 0.3)
     assert raw(client, start).makefile("rb").read().count(b"HTTP/1.1") == start.count(b"GET")
 

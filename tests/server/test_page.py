@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import comity
+
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH (apt-get install chromium)")
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=20_000)
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -49,6 +51,27 @@ def test_scores_appear_as_you_type(page, client, served_detector):
     expect(page.locator("#detail")).to_contain_text("reads as Russian")
 
 
+def test_the_words_at_fault_are_marked_and_the_comment_stays_text(page, client, served_detector):
+    text = f"🙂🙂 You are a stupid idiot. {MARKUP}"
+    page.goto(str(client.base_url))
+    page.fill("#comment", text)
+    spans = served_detector.explain(text)
+    assert spans
+    expect(page.locator("mark")).to_have_text([text[span.start : span.end] for span in spans])
+    expect(page.locator("#explanation")).to_have_text(text)
+    assert page.locator("img").count() == 0
+    page.fill("#comment", "Thanks for the edit.")
+    expect(page.locator("#explanation")).to_be_hidden()
+
+
+def test_a_policys_action_and_rule_are_shown(page, serve, policy):
+    page.goto(str(serve(comity.load(threads=1, policy=policy)).base_url))
+    page.fill("#comment", "Thanks for the turnip.")
+    expect(page.locator("#action")).to_have_text("Action: block, by the rule terms.blocked: <b>turnip</b>")
+    expect(page.locator("mark")).to_have_text(["turnip"])
+    expect(page.get_by_role("rowheader", name="threat (off)")).to_be_visible()
+
+
 def test_a_dropped_file_is_downloaded_scored(page, client):
     page.goto(str(client.base_url))
     content = "id,text\n007,You absolute idiot.\n008,Thanks for your help.\n"
@@ -65,9 +88,11 @@ def test_a_dropped_file_is_downloaded_scored(page, client):
 
 
 def test_a_file_by_keyboard_and_its_text_stays_text(page, client):
+    page.on("filechooser", lambda chooser: None)  # Listening starts late, and would miss a quick key.
     page.goto(str(client.base_url))
     expect(page.locator("#scores tr")).to_have_count(6)
     page.keyboard.press("Tab")
+    expect(page.get_by_label("File of comments")).to_be_focused()
     with page.expect_file_chooser() as chooser:
         page.keyboard.press("Space")
     content = f"{MARKUP},b\nHello,there\n".encode()

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -10,14 +11,14 @@ import httpx
 import pytest
 from typer.testing import CliRunner
 
-from comity import ComityError
+from comity import ComityError, load
 from comity.cli import app
 from comity.server import feedback, running
 
 
 def test_sigterm_finishes_the_request_in_flight(launch, raw, tmp_path):
     process, client = launch("--access-log", COMITY_API_KEYS="one,secret", COMITY_MODEL="fast")
-    assert client.get("/v1/model").json()["stages"] == ["screen"]
+    assert tuple(client.get("/v1/model").json()["stages"]) == load("fast").stages
     body = b'{"text": "secret comment"}'
     head = b"POST /v1/score?key=secret HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
     in_flight = raw(client, head + b"Content-Length: %d\r\n\r\n" % len(body))
@@ -36,8 +37,10 @@ def test_sigterm_finishes_the_request_in_flight(launch, raw, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_workers_share_metrics_and_limits_and_a_kill_loses_no_acknowledged_row(launch, feedback_db):
-    process, client = launch("--workers", "2", "--api-key", "a", "--api-key", "b", "--rate-limit", "120")
+def test_workers_share_metrics_and_limits_and_a_kill_loses_no_acknowledged_row(launch, feedback_db, policy):
+    keys = ["--api-key", "a", "--api-key", "b"]
+    process, client = launch("--workers", "2", *keys, "--rate-limit", "60", "--policy", str(policy))
+    assert client.get("/v1/model").json()["thresholds"]["threat"] is None
     client.headers["Connection"] = "close"  # So that requests spread over the workers.
     acknowledged = []
 
@@ -49,12 +52,15 @@ def test_workers_share_metrics_and_limits_and_a_kill_loses_no_acknowledged_row(l
         with suppress(httpx.TransportError):
             client.post("/v1alpha1/comments:suggestscore?key=b", json=body).raise_for_status()
             acknowledged.append(f"Row {number}")
-            if len(acknowledged) >= 50:
+            if len(acknowledged) >= 30:
                 os.killpg(process.pid, signal.SIGKILL)
 
     with ThreadPoolExecutor(8) as pool:
-        statuses = list(pool.map(score, range(230)))
+        started, statuses = time.monotonic(), []
+        while 429 not in statuses:
+            statuses += pool.map(score, range(40))
         assert set(statuses) == {200, 429}
+        assert statuses.count(200) <= 60 + (time.monotonic() - started)  # One allowance, and its refill.
         for _ in range(4):
             counts = [
                 line
@@ -62,8 +68,8 @@ def test_workers_share_metrics_and_limits_and_a_kill_loses_no_acknowledged_row(l
                 if line.startswith("comity_comments_total")
             ]
             assert sum(float(line.split()[-1]) for line in counts) == statuses.count(200)
-        list(pool.map(suggest, range(120)))
-    assert 50 <= len(acknowledged) < 120
+        list(pool.map(suggest, range(60)))
+    assert 30 <= len(acknowledged) < 60
     with feedback.labelled(feedback_db) as (_, rows):
         assert dict(rows).keys() >= set(acknowledged)
 
@@ -100,6 +106,7 @@ def test_a_public_address_needs_keys_or_a_flag(host, monkeypatch):
         (["--public-url", "example.org"], "--public-url"),
         (["--cors-origin", "https://example.org/page"], "--cors-origin"),
         (["--feedback-db", "no/such/folder.sqlite"], "folder does not exist"),
+        (["--policy", "no-such-policy.toml"], "no-such-policy.toml"),
         (["--model", "fastest"], "There is no model"),
     ],
 )

@@ -21,6 +21,9 @@ def serve(
     model: Annotated[
         str, _option("--model", "fast, balanced, accurate, or a model folder.")
     ] = Settings.model,
+    policy: Annotated[
+        str | None, _option("--policy", "A policy file: your own thresholds and terms.")
+    ] = None,
     host: Annotated[str, _option("--host", "The address to listen on.")] = Settings.host,
     port: Annotated[int, _option("--port", "0 picks a free one.", min=0, max=65535)] = Settings.port,
     workers: Annotated[int, _option("--workers", "Processes, each with its own model.", min=1)] = 1,
@@ -48,6 +51,7 @@ def serve(
     """Serve Comity's API, Perspective's API and a page to try comments on."""
     settings = Settings(
         model=model,
+        policy=policy,
         host=host,
         port=port,
         workers=workers,

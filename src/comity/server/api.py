@@ -1,5 +1,8 @@
 """Comity's own API, which gives calibrated probabilities."""
 
+import math
+from typing import Literal
+
 from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -23,16 +26,31 @@ class ScoreRequest(BaseModel):
 
     text: str | None = Field(None, description=f"One comment, of up to {MAX_TEXT_BYTES:,} bytes.")
     texts: list[str] | None = Field(None, description=f"Up to {limits.TEXTS:,} comments.")
+    explain: bool = Field(
+        False, description="Give the `spans` that account for each verdict. This is slower."
+    )
+
+
+class Span(BaseModel):
+    start: int = Field(description="In code points of the comment, not bytes or UTF-16 units.")
+    end: int = Field(description="In code points, and exclusive.")
+    label: str = Field(description="The label that this part accounts for.")
+    score: float = Field(description="How strongly it does, from 0 to 1.")
 
 
 class Verdict(BaseModel):
-    flagged: bool = Field(description="Whether any label reached its threshold.")
-    labels: list[str] = Field(description="The labels that reached their thresholds.")
+    flagged: bool = Field(description="Whether any label applies.")
+    labels: list[str] = Field(description="The labels that apply.")
     scores: dict[str, float] = Field(description="The calibrated probability of every label.")
     stage: str = Field(description="The stage that answered.")
+    action: Literal["allow", "review", "block"] = Field(description="What to do. Only a policy blocks.")
+    rule: str | None = Field(
+        description="The setting that decided the action, such as `labels.toxic.review`."
+    )
     foreign_language: str | None = Field(
         description="A language code if the comment is confidently not English, and so unreliably scored."
     )
+    spans: list[Span] | None = Field(None, description="Only with `explain`. Empty unless it is flagged.")
 
 
 class ScoreResponse(BaseModel):
@@ -40,7 +58,9 @@ class ScoreResponse(BaseModel):
 
 
 class ModelResponse(BaseModel):
-    thresholds: dict[str, float] = Field(description="The labels, and the score from which each applies.")
+    thresholds: dict[str, float | None] = Field(
+        description="The labels, and the score from which each applies: null if the policy turns it off."
+    )
     stages: list[str] = Field(description="The stages that may answer, cheapest first.")
 
 
@@ -56,19 +76,11 @@ def add_routes(app: FastAPI, access: Access, scoring: Scoring) -> None:
         """Judge one comment or many."""
         access.admit(request)
         asked = parse(await request.body(), ScoreRequest)
-        work = scoring.score(_texts(asked))
-        scored = await (work if asked.texts is None else while_caller_waits(request, work))
-        results = [
-            {
-                "flagged": result.flagged,
-                "labels": result.labels,
-                "scores": result.scores,
-                "stage": result.stage,
-                "foreign_language": language,
-            }
-            for result, language in scored
-        ]
-        return json_response({"results": results})
+        work = _verdicts(scoring, _texts(asked), asked.explain)
+        can_stop_early = asked.explain or asked.text is None
+        return json_response(
+            {"results": await (while_caller_waits(request, work) if can_stop_early else work)}
+        )
 
     @app.post("/v1/score-file", response_class=Response, **operation("text/csv", "text/csv"))
     async def score_file(
@@ -85,7 +97,29 @@ def add_routes(app: FastAPI, access: Access, scoring: Scoring) -> None:
     @app.get("/v1/model")
     async def model() -> ModelResponse:
         """Describe the model that is being served."""
-        return ModelResponse(thresholds=detector.thresholds, stages=list(detector.stages))
+        thresholds = {label: at if math.isfinite(at) else None for label, at in detector.thresholds.items()}
+        return ModelResponse(thresholds=thresholds, stages=list(detector.stages))
+
+
+async def _verdicts(scoring: Scoring, texts: list[str], explain: bool) -> list[dict[str, object]]:
+    verdicts: list[dict[str, object]] = [
+        {
+            "flagged": result.flagged,
+            "labels": result.labels,
+            "scores": result.scores,
+            "stage": result.stage,
+            "action": result.action,
+            "rule": result.rule,
+            "foreign_language": language,
+        }
+        for result, language in await scoring.score(texts)
+    ]
+    if explain:
+        flagged = [index for index, verdict in enumerate(verdicts) if verdict["flagged"]]
+        spans = dict(zip(flagged, await scoring.explain([texts[index] for index in flagged]), strict=True))
+        for index, verdict in enumerate(verdicts):
+            verdict["spans"] = spans.get(index, [])
+    return verdicts
 
 
 def _texts(asked: ScoreRequest) -> list[str]:

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
@@ -73,7 +74,9 @@ def create_app(settings: Settings, detector: Detector, shared: Path | None = Non
         app.add_api_route(path, _page_file(name, media_type), include_in_schema=False)
 
     body_limits = dict.fromkeys(["/batch", "/v1/score-file"], limits.UPLOAD_BYTES)
-    app.add_middleware(Gate, settings, metrics, body_limits)
+    routes = {route.path: route for route in app.routes if isinstance(route, APIRoute)}
+    direct = {path: routes[path] for path in ("/v1/score", perspective.ANALYZE)}
+    app.add_middleware(Gate, settings, metrics, body_limits, direct)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

@@ -35,7 +35,7 @@ class Batcher(Generic[Job, Answer]):
         A job joins the queue when the one before it is done, so large requests take turns.
         """
         total = sum(cost for _, cost in jobs)
-        if self._unfinished_cost and self._unfinished_cost + total > self._queue_cost:
+        if total and self._unfinished_cost and self._unfinished_cost + total > self._queue_cost:
             raise overloaded()
         self._unfinished_cost += total
         try:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Mapping
 from typing import TypeVar
 
 from fastapi import Request
+from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -21,15 +22,25 @@ _CLIENT_LEFT = 499
 
 
 class Gate:
-    """ASGI middleware. `body_limits` has the paths that take more than a JSON request's bytes."""
+    """ASGI middleware. `body_limits` has the paths that take more than a JSON request's bytes.
+
+    `direct` has POST routes that take only the request. They are called from here, since FastAPI would spend
+    longer on routing and dependencies than the screen does on a comment.
+    """
 
     def __init__(
-        self, app: ASGIApp, settings: Settings, metrics: Metrics, body_limits: Mapping[str, int]
+        self,
+        app: ASGIApp,
+        settings: Settings,
+        metrics: Metrics,
+        body_limits: Mapping[str, int],
+        direct: Mapping[str, APIRoute],
     ) -> None:
         self._app = app
         self._settings = settings
         self._metrics = metrics
         self._body_limits = body_limits
+        self._direct = direct
         self._requests = 0
         self._bytes = 0
 
@@ -60,7 +71,6 @@ class Gate:
         if self._requests >= limits.REQUESTS_IN_FLIGHT:
             raise overloaded()
         limit = self._body_limits.get(scope["path"], limits.JSON_BYTES)
-        deadline = asyncio.get_running_loop().time() + limits.SECONDS_TO_SEND
         declared = int(headers.get(b"content-length", 0))
         received, held, more = 0, 0, True
 
@@ -71,12 +81,7 @@ class Gate:
                 return await receive()
             if declared > limit:
                 raise too_large("The body", limit)
-            try:
-                async with asyncio.timeout_at(deadline):
-                    message = await receive()
-            except TimeoutError:
-                advice = f"The body did not arrive within {limits.SECONDS_TO_SEND} seconds."
-                raise refused(408, "REQUEST_TIMEOUT", advice, {"Connection": "close"}) from None
+            message = await receive()
             more = message.get("more_body", False)
             received += len(message.get("body", b""))
             if received > limit:
@@ -89,7 +94,12 @@ class Gate:
 
         self._requests += 1
         try:
-            await self._app(scope, receive_within_limits, send)
+            if route := self._direct.get(scope["path"]):
+                scope["route"] = route
+                response = await route.endpoint(Request(scope, receive_within_limits))
+                await response(scope, receive, send)
+            else:
+                await self._app(scope, receive_within_limits, send)
         finally:
             self._requests -= 1
             self._bytes -= held

@@ -6,7 +6,6 @@ UPLOAD_BYTES = 16_000_000
 """The body of a multipart batch, or a file."""
 SCORED_FILE_BYTES = 48_000_000
 SECONDS_TO_SEND = 60
-"""For the head of a request, and again for its body."""
 
 JSON_DEPTH = 16
 JSON_VALUES = 20_000

@@ -10,17 +10,18 @@ from comity.server import limits
 
 
 class Protocol(HttpToolsProtocol):
-    """Limits the size of a request's head and the wait for it, and ignores an offer to upgrade."""
+    """Limits the size of a request's head and the time to send a request, and ignores an offer to upgrade."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.parser = _Parser(self)
         self._head_bytes: int | None = None
-        self._head_timer: asyncio.TimerHandle | None = None
+        self._incomplete = False
+        self._timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._await_head()
+        self._start_timer()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_timer()
@@ -28,34 +29,36 @@ class Protocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
+        if self._incomplete:  # Most requests arrive whole, and need no timer.
+            self._start_timer()
         if self._head_bytes is not None and not self.transport.is_closing():
-            self._await_head()
             self._head_bytes += len(data)
             if self._head_bytes > limits.HEAD_BYTES:
                 self.send_400_response(f"The headers are over the limit of {limits.HEAD_BYTES:,} bytes.")
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        self._head_bytes = 0
+        self._head_bytes, self._incomplete = 0, True
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None
-        self._stop_timer()
         if not self.parser.should_upgrade():
             super().on_headers_complete()
 
     def on_message_complete(self) -> None:
+        self._incomplete = False
+        self._stop_timer()
         if not self.parser.should_upgrade():
             super().on_message_complete()
 
-    def _await_head(self) -> None:
-        if self._head_timer is None:
-            self._head_timer = self.loop.call_later(limits.SECONDS_TO_SEND, self.transport.close)
+    def _start_timer(self) -> None:
+        if self._timer is None:
+            self._timer = self.loop.call_later(limits.SECONDS_TO_SEND, self.transport.close)
 
     def _stop_timer(self) -> None:
-        if self._head_timer is not None:
-            self._head_timer.cancel()
-            self._head_timer = None
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
 
 
 class _Parser(httptools.HttpRequestParser):

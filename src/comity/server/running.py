@@ -83,10 +83,12 @@ def worker_app() -> FastAPI:
 
 
 def _warm_app(settings: Settings, shared: Path | None) -> FastAPI:
-    detector = load(settings.model, threads=1)  # So that no one request takes every core.
+    # One thread a call, so that no request takes every core.
+    detector = load(settings.model, threads=1, policy=settings.policy)
     # Kernels load, or compile, when first called. A spread of comments is likely to reach every stage.
     openings = ("Thanks", "What nonsense", "That is stupid", "Shut up", "You suck", "I hate this damn thing")
     detector.predict([f"{first}. {second}." for first in openings for second in openings])
+    detector.explain("You stupid idiot.")
     foreign_language("")
     app = create_app(settings, detector, shared)
     gc.freeze()  # A full collection would otherwise walk all of Numba, and stall every request meanwhile.

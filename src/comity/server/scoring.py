@@ -13,6 +13,7 @@ from comity.language import foreign_language
 from comity.server import limits
 from comity.server.batching import Batcher
 from comity.server.metrics import Metrics
+from comity.spans import Span
 
 # Work is counted in characters. A text costs this many more, since a network spends a millisecond on any.
 _COST_OF_A_TEXT = 100
@@ -38,6 +39,8 @@ class Scoring:
         self._long = Batcher(self._score, batch_cost=30_000, queue_cost=2_000_000)
         self._lists = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
         self._huge = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
+        self._short_explanations = Batcher(self._explain, batch_cost=0, queue_cost=2_000_000)
+        self._long_explanations = Batcher(self._explain, batch_cost=0, queue_cost=4_000_000)
 
     async def score(
         self, comments: Sequence[str], sentences: Sequence[str] = (), *, bulk: bool = False
@@ -55,6 +58,14 @@ class Scoring:
         else:
             lane = self._lists if bulk or len(texts) > 1 else self._long
         return [scored for answer in await lane.run(slices) for scored in answer]
+
+    async def explain(self, comments: Sequence[str]) -> list[list[Span]]:
+        short = all(len(text) <= _SHORT for text in comments)
+        lane = self._short_explanations if short else self._long_explanations
+        return await lane.run([(text, _cost(text)) for text in comments])
+
+    def _explain(self, comments: list[str]) -> list[list[Span]]:
+        return [self.detector.explain(text) for text in comments]
 
     def _score(self, slices: list[list[_Text]]) -> list[list[Scored]]:
         results = self.detector.stream([text for texts in slices for text, _ in texts])

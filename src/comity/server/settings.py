@@ -14,6 +14,7 @@ _ADDRESS = re.compile(ORIGIN.pattern + r"(/[\w.~%-]*)*", ORIGIN.flags)
 @dataclass(frozen=True)
 class Settings:
     model: str = "balanced"
+    policy: str | None = None
     host: str = "127.0.0.1"
     port: int = 8000
     workers: int = 1

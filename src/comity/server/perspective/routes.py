@@ -14,14 +14,14 @@ from comity.server.perspective.comments import Comments
 from comity.server.refusals import as_refusal, invalid, json_response, refused
 from comity.server.settings import ORIGIN
 
-_ANALYZE = f"/{discovery.VERSION}/comments:analyze"
+ANALYZE = f"/{discovery.VERSION}/comments:analyze"
 _SUGGEST = f"/{discovery.VERSION}/comments:suggestscore"
 # Few enough that a batch neither fills a queue by itself nor holds all its answers at once.
 _PARTS_AT_A_TIME = 32
 
 
 def add_routes(app: FastAPI, access: Access, comments: Comments, public_url: str | None) -> None:
-    @app.post(_ANALYZE, **operation(schemas.AnalyzeCommentRequest, schemas.AnalyzeCommentResponse))
+    @app.post(ANALYZE, **operation(schemas.AnalyzeCommentRequest, schemas.AnalyzeCommentResponse))
     async def analyze(request: Request) -> Response:
         """Score a comment as Perspective did, on its scale."""
         access.admit(request, perspective=True)
@@ -68,9 +68,9 @@ def add_routes(app: FastAPI, access: Access, comments: Comments, public_url: str
             call = multipart.read_call(part)
             access.admit_key(key_in(call.query, call.key_headers) or outer_key, perspective=True)
             # Behind a proxy, the path has a prefix that only the outer request loses.
-            if call.method != "POST" or not call.path.endswith((_ANALYZE, _SUGGEST)):
-                raise refused(404, "NO_SUCH_ROUTE", f"A part must POST to {_ANALYZE} or {_SUGGEST}.")
-            method = comments.analyze if call.path.endswith(_ANALYZE) else comments.suggest_score
+            if call.method != "POST" or not call.path.endswith((ANALYZE, _SUGGEST)):
+                raise refused(404, "NO_SUCH_ROUTE", f"A part must POST to {ANALYZE} or {_SUGGEST}.")
+            method = comments.analyze if call.path.endswith(ANALYZE) else comments.suggest_score
             return json_response(await method(call.body, bulk=True))
         except Exception as error:
             return as_refusal(error).response()

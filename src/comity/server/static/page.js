@@ -28,10 +28,32 @@ function say(verdict, detail, kind = "") {
 function showScores(result) {
   for (const [label, row] of rows) {
     const score = result?.scores[label];
-    row.className = result?.labels.includes(label) ? "flagged" : "";
+    row.classList.toggle("flagged", result?.labels.includes(label) ?? false);
     row.querySelector(".fill").style.width = `${100 * (score ?? 0)}%`;
     row.querySelector(".value").textContent = score?.toFixed(3) ?? "–";
   }
+  const action = element("action");
+  action.hidden = !result;
+  action.querySelector("strong").textContent = result?.action;
+  action.querySelector("span").hidden = !result?.rule;
+  action.querySelector("code").textContent = result?.rule;
+  if (!result?.flagged) showSpans("", []);
+}
+
+function showSpans(text, spans) {
+  const points = Array.from(text); // Offsets count code points, and a string's own indexes do not.
+  const explanation = element("explanation");
+  explanation.hidden = !spans.length;
+  explanation.replaceChildren();
+  let done = 0;
+  for (const { start, end, label, score } of spans) {
+    const mark = document.createElement("mark");
+    mark.textContent = points.slice(start, end).join("");
+    mark.title = `${label} ${score.toFixed(2)}`;
+    explanation.append(points.slice(done, start).join(""), mark);
+    done = end;
+  }
+  explanation.append(points.slice(done).join(""));
 }
 
 function showResult(result) {
@@ -50,14 +72,20 @@ async function scoreComment() {
   commentCall?.abort();
   const { signal } = (commentCall = new AbortController());
   const text = element("comment").value;
+  const judge = async (explain) =>
+    (await (await post("v1/score", JSON.stringify({ text, explain }), signal)).json()).results[0];
   try {
     if (!text) {
       showScores(null);
       say("", "The scores appear as you type.");
       return;
     }
-    const { results } = await (await post("v1/score", JSON.stringify({ text }), signal)).json();
-    showResult(results[0]);
+    const result = await judge(false);
+    showResult(result);
+    if (!result.flagged) return;
+    // An explanation takes longer, so the scores neither wait for it nor fail with it.
+    const explained = await judge(true).catch(() => null);
+    if (!signal.aborted) showSpans(text, explained?.spans ?? []);
   } catch (error) {
     if (signal.aborted) return;
     showScores(null);
@@ -122,7 +150,8 @@ for (const type of ["dragover", "dragleave", "drop"]) {
 const { thresholds } = await (await fetch("v1/model")).json();
 for (const [label, threshold] of Object.entries(thresholds)) {
   const row = element("score-row").content.firstElementChild.cloneNode(true);
-  row.querySelector("th").textContent = label;
+  row.querySelector("th").textContent = threshold === null ? `${label} (off)` : label;
+  row.querySelector(".mark").hidden = threshold === null;
   row.querySelector(".mark").style.left = `${100 * threshold}%`;
   element("scores").tBodies[0].append(row);
   rows.set(label, row);

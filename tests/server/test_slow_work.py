@@ -1,0 +1,134 @@
+"""One caller's slow work holds up nobody else. The stand-in detector is as slow as can be: it stops."""
+
+import asyncio
+import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+import pytest
+
+from comity.server.batching import Batcher
+from comity.tables.table import CHUNK_ROWS
+
+ANALYZE = "/v1alpha1/comments:analyze"
+SLOW = "Slow, you stupid idiot. "
+
+
+def analysis(text, **fields):
+    return json.dumps({"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}, **fields})
+
+
+def batch(text):
+    return f"--b\n\nPOST {ANALYZE}\n\n{analysis(text)}\n" * 40 + "--b--"
+
+
+# By name: the lane that it may hold up, its path and its body.
+SLOW_WORK = {
+    "a full list": ("lists", "/v1/score", json.dumps({"texts": [SLOW] * 1000})),
+    "a list with few bytes": ("lists", "/v1/score", json.dumps({"texts": ["Slow"] * 50})),
+    "sentences": ("lists", ANALYZE, analysis(SLOW * 50, spanAnnotations=True)),
+    "a batch": ("lists", "/batch", batch(SLOW)),
+    "a long post": ("long", ANALYZE, analysis(SLOW * 800)),
+    "a megabyte": ("huge", "/v1/score", json.dumps({"text": SLOW * 42_000})),
+    "a megabyte in a list": ("huge", "/v1/score", json.dumps({"texts": ["Hello.", SLOW * 42_000]})),
+    "a file": ("files", "/v1/score-file?name=a.txt", f"{SLOW}\n" * 100),
+}
+OTHER_WORK = {
+    "short": (ANALYZE, analysis("Thanks. That helps.", spanAnnotations=True)),
+    "long": (ANALYZE, analysis("Thanks for the edit. " * 300)),
+    "lists": ("/v1/score", json.dumps({"texts": ["Thanks for the edit."] * 100})),
+    "explanations": ("/v1/score", json.dumps({"text": "You are a stupid idiot.", "explain": True})),
+    "files": ("/v1/score-file?name=a.txt", "Thanks for the edit.\n"),
+}
+
+
+class Stall:
+    """A hook that stops on slow texts until it is released, and counts them."""
+
+    def __init__(self):
+        self.reached, self.released, self.texts = threading.Event(), threading.Event(), 0
+
+    def __call__(self, texts):
+        if slow := sum(str(text).startswith("Slow") for text in texts):
+            self.texts += slow
+            self.reached.set()
+            self.released.wait(60)
+
+
+@pytest.fixture
+def stall():
+    stall = Stall()
+    yield stall
+    stall.released.set()
+
+
+def others_are_served(client, stall, lane, path, body):
+    headers = {"Content-Type": "multipart/mixed; boundary=b"}
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(client.post, path, content=body, headers=headers)
+        assert stall.reached.wait(60)
+        statuses = {
+            name: client.post(p, content=b).status_code for name, (p, b) in OTHER_WORK.items() if name != lane
+        }
+        statuses["health"] = client.get("/healthz").status_code
+        assert not slow.done()
+        stall.released.set()
+        assert slow.result().status_code == 200
+    return set(statuses.values()) == {200}
+
+
+@pytest.mark.parametrize("work", SLOW_WORK)
+def test_slow_scoring_holds_up_no_other_kind_of_work(serve, hooked, stall, work):
+    assert others_are_served(serve(hooked(stall)), stall, *SLOW_WORK[work])
+
+
+@pytest.mark.parametrize(
+    ("lane", "text"), [("explanations", SLOW), ("long explanations", SLOW * 200)], ids=len
+)
+def test_a_slow_explanation_holds_up_no_scoring(serve, hooked, stall, lane, text):
+    body = json.dumps({"text": text, "explain": True})
+    assert others_are_served(serve(hooked(stall, "explain")), stall, lane, "/v1/score", body)
+
+
+def test_large_requests_take_turns():
+    order = []
+
+    async def main():
+        batcher = Batcher(lambda jobs: order.extend(jobs) or jobs, batch_cost=1, queue_cost=200)
+        return await asyncio.gather(batcher.run([("large", 1)] * 100), batcher.run([("small", 1)] * 2))
+
+    assert asyncio.run(main()) == [["large"] * 100, ["small"] * 2]
+    assert order[:4] == ["large", "small"] * 2
+
+
+def test_a_full_lane_gives_503_and_leaves_the_others_open(serve, hooked, stall):
+    client, body = serve(hooked(stall)), {"texts": [SLOW + " " * 1_500_000] * 2}
+    with ThreadPoolExecutor() as pool:
+        calls = [pool.submit(client.post, "/v1/score", json=body) for _ in range(3)]
+        refused = next(as_completed(calls, 60)).result()
+        assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+        assert client.post("/v1/score", json={"text": "Hello."}).status_code == 200
+        stall.released.set()
+    assert sorted(call.result().status_code for call in calls) == [200, 200, 503]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "texts", "lane"),
+    [
+        ("/v1/score", json.dumps({"texts": ["Slow"] * 1000}), 1000, "lists"),
+        ("/v1/score-file?name=a.txt", "Slow\n" * 2 * CHUNK_ROWS, 2 * CHUNK_ROWS, "files"),
+    ],
+    ids=["list", "file"],
+)
+def test_work_stops_when_its_caller_leaves(serve, hooked, stall, raw, path, body, texts, lane):
+    client = serve(hooked(stall))
+    caller = raw(client, f"POST {path} HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+    assert stall.reached.wait(60)
+    caller.close()
+    while 'status="499"' not in client.get("/metrics").text:
+        time.sleep(0.01)
+    stall.released.set()
+    while client.post(OTHER_WORK[lane][0], content=OTHER_WORK[lane][1]).status_code == 503:
+        time.sleep(0.01)
+    assert stall.texts <= texts / 2
