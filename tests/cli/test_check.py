@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import asdict
 
 import pytest
 from typer.testing import CliRunner
@@ -23,7 +24,8 @@ def run(*arguments, **environment):
 
 def test_shows_the_verdict_and_a_bar_for_each_label():
     result = comity.load().score("You absolute idiot.")
-    verdict, *rows, stage = check("You absolute idiot.").splitlines()
+    verdict, *rows, cause, stage = check("You absolute idiot.").splitlines()
+    assert cause == 'Because of: "idiot"'
     assert verdict == f"Flagged: {', '.join(result.labels)}"
     assert stage == f"Answered by the {result.stage}."
     for row, (label, score) in zip(rows, result.scores.items(), strict=True):
@@ -38,13 +40,17 @@ def test_a_clean_comment_is_not_flagged(text):
 
 @pytest.mark.parametrize("model", ["fast", "accurate"])
 def test_json_is_the_librarys_result(model):
-    text = "Well, that was a silly thing to write."
-    result = comity.load(model).score(text)
+    text = "Well, that was a silly thing to write, idiot."
+    detector = comity.load(model)
+    result = detector.score(text)
     assert json.loads(check(text, "--json", "--model", model)) == {
         "flagged": result.flagged,
         "labels": list(result.labels),
         "scores": pytest.approx(result.scores),
         "stage": result.stage,
+        "action": result.action,
+        "rule": result.rule,
+        "spans": list(map(asdict, detector.explain(text))),
         "foreign_language": None,
     }
 
@@ -56,7 +62,7 @@ def test_marks_another_language():
 
 
 def test_an_ascii_terminal_gets_ascii_bars_even_for_bytes_that_are_not_utf8():
-    done = run(b"You absolute idiot. \xff", PYTHONIOENCODING="ascii")
+    done = run("You absolute idiöt. ".encode() + b"\xff", PYTHONIOENCODING="ascii")
     assert done.returncode == 0
     assert "####" in done.stdout.decode("ascii")
 
@@ -64,7 +70,7 @@ def test_an_ascii_terminal_gets_ascii_bars_even_for_bytes_that_are_not_utf8():
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["idiot \x1b]0;title\x07"],
+        ["You id\x1b\x07iot \x1b]0;title\x07"],
         ["--\x1b]0;title\x07"],
         ["unquoted", "\x1b]0;title\x07"],
         ["hello", "--model", "\x1b]0;title\x07"],

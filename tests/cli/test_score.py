@@ -62,6 +62,13 @@ def test_a_corpus_is_filtered_through_pipes(option, line):
     assert (result.stdout, result.stderr) == (CORPUS.splitlines(keepends=True)[line], "")
 
 
+def test_the_words_that_account_for_a_verdict_are_listed_and_starred_out():
+    result = score("--explain", "--mask", "--input-format", "txt", "--output-format", "jsonl", input=CORPUS)
+    rude, kind = map(json.loads, result.stdout.splitlines())
+    assert (rude["text"], [span["text"] for span in rude["spans"]]) == ("You absolute *****.", ["idiot"])
+    assert (kind["text"], kind["spans"]) == ("Thanks for your help.", [])
+
+
 def test_the_two_filters_exclude_each_other():
     assert "Choose one" in str(score(EXAMPLE, "--only-flagged", "--only-clean").exception)
 

@@ -1,9 +1,11 @@
 import csv
 import io
+import re
 
 import numpy as np
 import pytest
 
+from comity import Span, Verdicts
 from comity.tables.scoring import score_file
 
 
@@ -12,13 +14,17 @@ class IdiotSpotter:
 
     def __init__(self, labels=("toxic",)):
         self.labels = labels
-        self.thresholds = dict.fromkeys(labels, 0.5)
+        self.policy = None
         self.seen = []
 
-    def predict_proba(self, texts):
+    def verdicts(self, texts):
         self.seen += texts
         scores = np.array([0.75 if "idiot" in text else 0.0 for text in texts], np.float32)
-        return scores[:, None] / np.arange(1, len(self.labels) + 1, dtype=np.float32)
+        scores = scores[:, None] / np.arange(1, len(self.labels) + 1, dtype=np.float32)
+        return Verdicts(scores, scores >= 0.5, scores[:, 0] >= 0.5, actions=None, rules=None)
+
+    def explain(self, text):
+        return [Span(*match.span(), "toxic", 0.75) for match in re.finditer("idiot", text)]
 
 
 @pytest.fixture

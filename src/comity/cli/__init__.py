@@ -8,7 +8,19 @@ from typing import NoReturn
 
 import typer
 
-from comity.cli import adapt, benchmark, check, evaluate, feedback, recipes, score, serve, thresholds, train
+from comity.cli import (
+    adapt,
+    benchmark,
+    check,
+    evaluate,
+    feedback,
+    policy,
+    recipes,
+    score,
+    serve,
+    thresholds,
+    train,
+)
 from comity.cli.terminal import printable
 from comity.errors import ComityError
 
@@ -26,6 +38,7 @@ app.command()(recipes.recipes)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
 app.command()(benchmark.benchmark)
+app.add_typer(policy.app, name="policy")
 app.command()(thresholds.thresholds)
 app.command()(adapt.adapt)
 

@@ -6,43 +6,58 @@ from typing import Annotated
 
 import typer
 
-from comity.cli.options import Json, Model
-from comity.cli.terminal import printable
+from comity.cli.options import Json, Model, Policy
+from comity.cli.terminal import encoded_for, printable
 from comity.detector import Result, load
+from comity.spans import Span
 
 _BAR_WIDTH = 20
+_SPANS_SHOWN = 10
 
 
 def check(
     text: Annotated[str, typer.Argument(help="The comment. Put -- before one that starts with a dash.")],
     as_json: Json = False,
     model: Model = "balanced",
+    policy: Policy = None,
 ) -> None:
     """Judge one comment."""
     from comity.language import foreign_language
 
-    result = load(model, threads=1).score(text)
+    detector = load(model, threads=1, policy=policy)
+    result, spans = detector.score(text), detector.explain(text)
     language = foreign_language(text)
     if as_json:
-        typer.echo(json.dumps({**asdict(result), "foreign_language": language}))
+        more = {"spans": [asdict(span) for span in spans], "foreign_language": language}
+        typer.echo(json.dumps(asdict(result) | more))
     else:
-        _show(result, language)
+        _show(text, result, spans, language, with_action=policy is not None)
 
 
-def _show(result: Result, language: str | None) -> None:
+def _show(text: str, result: Result, spans: list[Span], language: str | None, with_action: bool) -> None:
     from rich.console import Console
 
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def shown(words: str) -> str:
+        return encoded_for(console.encoding, printable(words))
+
     full, empty = "#." if console.options.ascii_only else "█░"
     if result.flagged:
-        console.print(f"Flagged: {printable(', '.join(result.labels))}", style="bold red")
+        console.print(f"Flagged: {shown(', '.join(result.labels))}", style="bold red")
     else:
         console.print("Not flagged", style="bold green")
     width = max(map(len, result.scores))
     for label, score in result.scores.items():
         bar = (full * round(score * _BAR_WIDTH)).ljust(_BAR_WIDTH, empty)
         style = "red" if label in result.labels else None
-        console.print(f"  {printable(label):<{width}}  {bar}  {score:.3f}", style=style)
+        console.print(f"  {shown(label):<{width}}  {bar}  {score:.3f}", style=style)
+    if spans:
+        words = list(dict.fromkeys(f'"{shown(text[span.start : span.end])}"' for span in spans))
+        more = f" and {len(words) - _SPANS_SHOWN:,} more" if len(words) > _SPANS_SHOWN else ""
+        console.print(f"Because of: {', '.join(words[:_SPANS_SHOWN])}{more}")
+    if with_action:
+        console.print(f"Action: {result.action}" + (f" ({shown(result.rule)})" if result.rule else ""))
     console.print(f"Answered by the {printable(result.stage)}.", style="dim")
     if language is not None:
         console.print(

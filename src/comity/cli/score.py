@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from comity.cli.options import Encoding, Model, TextColumn, Threads
+from comity.cli.options import Encoding, Model, Policy, TextColumn, Threads
 from comity.cli.terminal import Escaping, printable
 from comity.detector import load
 from comity.errors import InputError
@@ -33,9 +33,14 @@ def score(
         ),
     ] = "-",
     model: Model = "balanced",
+    policy: Policy = None,
     text_column: TextColumn = None,
     only_flagged: Annotated[bool, typer.Option("--only-flagged", help="Keep only flagged rows.")] = False,
     only_clean: Annotated[bool, typer.Option("--only-clean", help="Keep only rows not flagged.")] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add a column of the words that account for each verdict.")
+    ] = False,
+    mask: Annotated[bool, typer.Option("--mask", help="Star those words out of the comments.")] = False,
     prefix: Annotated[str, typer.Option(help="Put this before the name of each new column.")] = "",
     exact: Annotated[
         bool,
@@ -61,7 +66,7 @@ def score(
 
     from comity.tables.scoring import score_file
 
-    detector = load(model, threads=threads)
+    detector = load(model, threads=threads, policy=policy)
     started = time.perf_counter()
     with (
         _destination(output, output_format) as out,
@@ -78,6 +83,8 @@ def score(
             quotes=not no_quotes,
             prefix=prefix,
             only="flagged" if only_flagged else "clean" if only_clean else None,
+            explain=explain,
+            mask=mask,
             exact=exact,
             kaggle=kaggle,
             progress=progress,

@@ -13,6 +13,11 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def encoded_for(encoding: str, text: str) -> str:
+    """Write the characters that a terminal's encoding lacks as escapes."""
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
 class Escaping(io.BytesIO):
     """A binary file that shows whole lines of UTF-8 on a terminal, obeying only their line feeds and tabs."""
 
@@ -21,6 +26,5 @@ class Escaping(io.BytesIO):
 
     def write(self, data: Any) -> int:
         text = re.sub(r"[^\t\n]+", lambda match: printable(match[0]), bytes(data).decode())
-        encoding = self._terminal.encoding
-        self._terminal.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        self._terminal.write(encoded_for(self._terminal.encoding, text))
         return len(data)

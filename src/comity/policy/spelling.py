@@ -46,7 +46,7 @@ def disguises(term: Bytes, text: Bytes, begin: int, end: int) -> int:
     if begin < 0 or end > len(text):
         return NO_MATCH
     at, done, changes = begin, 0, 0
-    lettered = spaced = False
+    lettered = numbered = spaced = False
     while at < end:
         wanted, byte = term[done] if done < len(term) else NO_MATCH, byte_at(text, at)
         if wanted == _SPACE:
@@ -54,6 +54,7 @@ def disguises(term: Bytes, text: Bytes, begin: int, end: int) -> int:
         elif byte == wanted or _stands_for(text, at, wanted):
             changes += byte != wanted
             lettered |= KIND[byte] == LETTER and byte > _NINE
+            numbered |= KIND[byte] == LETTER and byte <= _NINE
             at, done = at + 1, done + 1
         elif KIND[byte] != GAP and done and _is_stretched(text, at):
             at, changes = at + 1, changes + 1
@@ -61,7 +62,8 @@ def disguises(term: Bytes, text: Bytes, begin: int, end: int) -> int:
             at, changes, spaced = _next_lone(text, at - 1, 1), changes + 1, True
             if at == NO_MATCH or at >= end or len(term) < _FEWEST_SPACED:
                 return NO_MATCH
-    if done < len(term) or (changes and not lettered):  # 455 is a number, and 1000 is not 10 stretched.
+    # With no letter at all, @$$ is still a word. But 455 is a number, and 1000 is not 10 stretched.
+    if done < len(term) or (changes and not lettered and (numbered or len(term) < _FEWEST_SPACED)):
         return NO_MATCH
     if spaced and (_spelling_goes_on(text, begin, -1) or _spelling_goes_on(text, end - 1, 1)):
         return NO_MATCH

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
@@ -39,6 +40,8 @@ class _Real(str):
 _decode = json.JSONDecoder(
     parse_int=_Integer, parse_float=_Real, parse_constant=lambda word: None if word == "NaN" else _Real(word)
 ).raw_decode
+_PUNCTUATION = re.compile(r"\s*[{:,]\s*")
+_CLOSING = re.compile(r"\s*}")
 
 
 class _Chunk(NamedTuple):
@@ -62,7 +65,7 @@ def read_objects(source: Source, text_column: str | None) -> Table:
                 key = keys[find_text(keys, text_column, source.name)]
             texts = _texts(chunk, key, text_column, source.name)
             cells = pa.record_batch([strings(chunk.lines)], schema=schema)
-            yield Rows(cells, texts, chunk.places, source.share_read(), keys)
+            yield Rows(cells, texts, chunk.places, source.share_read(), keys, key)
 
     return Table(source.name, Format.JSONL, schema, None, chunks())
 
@@ -97,6 +100,25 @@ def read_cells(source: Source, text_column: str | None, comments: bool, typed: b
             yield Rows(pa.record_batch(cells, schema=schema), texts, chunk.places, source.share_read())
 
     return Table(source.name, Format.JSONL, schema, text_index, chunks())
+
+
+def with_value(line: str, key: str, value: str) -> str:
+    """Replace one value of a sound JSON object, and leave the rest as it was written."""
+
+    def following(at: int) -> tuple[Any, int, int]:
+        gap = _PUNCTUATION.match(line, at)
+        start = gap.end() if gap else at
+        item, end = _decode(line, start)
+        return item, start, end
+
+    pieces, done, end = [], 0, 0
+    while not _CLOSING.match(line, end):
+        name, _, end = following(end)
+        _, start, end = following(end)
+        if name == key:
+            pieces += [line[done:start], _json(value)]
+            done = end
+    return "".join([*pieces, line[done:]])
 
 
 def _parsed(source: Source, limit: int) -> Iterator[_Chunk]:

@@ -15,13 +15,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from comity.detector import Detector
+from comity.detector import Detector, Verdicts
 from comity.errors import InputError
+from comity.spans import Span
 from comity.tables.atomic import replacing
 from comity.tables.columns import JIGSAW_LABELS, find, listed, plain
+from comity.tables.explained import SPANS, masked_cells, spans_column
 from comity.tables.formats import Format, format_of
 from comity.tables.reading import open_source, read_table
-from comity.tables.table import Table
+from comity.tables.table import Rows, Table
 from comity.tables.writing import writer
 
 # Written as text, a score has six places and no exponent, so that it lines up and sorts.
@@ -58,11 +60,15 @@ def score_file(
     quotes: bool = True,
     prefix: str = "",
     only: Literal["flagged", "clean"] | None = None,
+    explain: bool = False,
+    mask: bool = False,
     exact: bool = False,
     kaggle: bool = False,
     progress: Callable[[Summary], None] | None = None,
 ) -> Summary:
     """Copy the rows of `file` to `out`, adding a column for each label and one called `flagged`.
+
+    A detector with a policy also adds `action` and `rule`, and `explain` adds `spans`.
 
     Each is a path or an open binary file, which stays open. `name` stands for `file` in messages, and its
     extension gives the format. A path is written whole or not at all, in the format of its extension. An
@@ -70,9 +76,8 @@ def score_file(
     each chunk of rows. The other arguments are the options of `comity score`.
     """
     output_format = output_format or _named_format(out)
-    _check_request(detector, output_format, prefix, only, kaggle)
-    added = [prefix + column for column in (*detector.labels, "flagged")]
-    thresholds = np.array(list(detector.thresholds.values()), np.float32)
+    _check_request(detector, output_format, prefix, only, explain, mask, kaggle)
+    added = [prefix + column for column in (*detector.labels, *_verdict_types(detector, explain))]
     with open_source(file, encoding, name) as source:
         if source.is_same_file(out):
             raise InputError(f"The output would overwrite {source.name}. Give it another name.")
@@ -84,7 +89,8 @@ def score_file(
         if adds_beside_input:
             _check_clash(table.schema.names, added, table.name)
         score_type = pa.float32() if format is Format.PARQUET else _SPELLED_SCORE
-        schema = _kaggle_schema(table) if kaggle else _extended(table, added, score_type)
+        types = [*(score_type for _ in detector.labels), *_verdict_types(detector, explain).values()]
+        schema = _kaggle_schema(table) if kaggle else _extended(table, added, types)
         picks = _kaggle_picks(table, detector.labels) if kaggle else range(len(schema))
 
         # A fault in the first rows is then reported before anything is written.
@@ -98,25 +104,54 @@ def score_file(
             for rows in chunks:
                 if adds_beside_input:
                     _check_clash(rows.keys, added, table.name)
-                scores = detector.predict_proba(rows.texts)
-                reached = scores >= thresholds
-                flagged = np.asarray(reached.any(axis=1))
-                new = [*(_score_column(column, score_type) for column in scores.T), pa.array(flagged)]
-                columns = rows.cells.columns + new
+                verdicts = detector.verdicts(rows.texts)
+                flagged = verdicts.flagged
+                spans = _explanations(detector, rows, flagged, only) if explain or mask else []
+                columns = masked_cells(rows, table.text_index, spans) if mask else rows.cells.columns
+                columns += _verdict_columns(detector, verdicts, score_type)
+                if explain:
+                    columns.append(spans_column(rows.texts, spans))
                 scored = pa.record_batch([columns[index] for index in picks], schema=schema)
                 if only is not None:
                     scored = _kept(scored, flagged if only == "flagged" else ~flagged)
                 if len(scored):
                     write(scored)
-                for label, count in zip(detector.labels, reached.sum(axis=0).tolist(), strict=True):
-                    summary.by_label[label] += count
-                summary.rows += len(scores)
-                summary.flagged += int(flagged.sum())
-                summary.written += len(scored)
-                summary.share_read = rows.share_read
+                _count(summary, verdicts, len(scored), rows.share_read)
                 if progress is not None:
                     progress(summary)
     return summary
+
+
+def _verdict_types(detector: Detector, explain: bool) -> dict[str, pa.DataType]:
+    """The columns that follow the scores."""
+    by_policy = {} if detector.policy is None else {"action": pa.string(), "rule": pa.string()}
+    return {"flagged": pa.bool_(), **by_policy, **({"spans": SPANS} if explain else {})}
+
+
+def _verdict_columns(detector: Detector, verdicts: Verdicts, score_type: pa.DataType) -> list[pa.Array]:
+    by_policy = () if detector.policy is None else (verdicts.actions, verdicts.rules)
+    return [
+        *(_score_column(column, score_type) for column in verdicts.scores.T),
+        pa.array(verdicts.flagged),
+        *(pa.array(column, pa.string()) for column in by_policy),
+    ]
+
+
+def _explanations(
+    detector: Detector, rows: Rows, flagged: NDArray[np.bool_], only: str | None
+) -> list[list[Span]]:
+    """Explain the flagged comments, unless they are to be left out."""
+    wanted = flagged & (only != "clean")
+    return [detector.explain(text) if asked else [] for text, asked in zip(rows.texts, wanted, strict=True)]
+
+
+def _count(summary: Summary, verdicts: Verdicts, written: int, share_read: float | None) -> None:
+    for label, count in zip(summary.by_label, verdicts.labels.sum(axis=0).tolist(), strict=True):
+        summary.by_label[label] += count
+    summary.rows += len(verdicts.flagged)
+    summary.flagged += int(verdicts.flagged.sum())
+    summary.written += written
+    summary.share_read = share_read
 
 
 def _named_format(out: str | os.PathLike[str] | IO[bytes]) -> Format | None:
@@ -132,21 +167,31 @@ def _named_format(out: str | os.PathLike[str] | IO[bytes]) -> Format | None:
 
 
 def _check_request(
-    detector: Detector, format: Format | None, prefix: str, only: str | None, kaggle: bool
+    detector: Detector,
+    format: Format | None,
+    prefix: str,
+    only: str | None,
+    explain: bool,
+    mask: bool,
+    kaggle: bool,
 ) -> None:
-    if "flagged" in detector.labels and not kaggle:
+    taken = [label for label in detector.labels if label in _verdict_types(detector, explain)]
+    if taken and not kaggle:
         raise InputError(
-            "This model has a label called 'flagged', as the verdict is. Train it under another."
+            f"This model has a label called {taken[0]!r}, as a column of the verdict is. "
+            "Train it under another."
         )
-    if format is Format.TEXT and only is None:
+    if format is Format.TEXT and explain:
+        raise InputError("Plain text has no room for spans. Write another format, or use --mask.")
+    if format is Format.TEXT and only is None and not mask:
         raise InputError(
             "Plain text has no room for scores. Write another format, such as .csv, "
-            "or filter the comments with --only-flagged or --only-clean."
+            "or change the comments with --only-flagged, --only-clean or --mask."
         )
-    if kaggle and (only or prefix or format not in (None, Format.CSV)):
+    if kaggle and (only or prefix or explain or mask or format not in (None, Format.CSV)):
         raise InputError(
             "A Kaggle submission is a CSV file with every row and fixed column names. "
-            "Write a .csv file, without --only-flagged, --only-clean or --prefix."
+            "Write a .csv file, without --only-flagged, --only-clean, --prefix, --explain or --mask."
         )
     if kaggle and (missing := [label for label in JIGSAW_LABELS if label not in detector.labels]):
         raise InputError(f"A Kaggle submission needs {listed(missing)}, which this model does not score.")
@@ -165,14 +210,8 @@ def _check_clash(names: Sequence[str], added: Sequence[str], file: str) -> None:
         )
 
 
-def _extended(table: Table, added: Sequence[str], score_type: pa.DataType) -> pa.Schema:
-    *labels, flagged = added
-    fields = [
-        *table.schema,
-        *(pa.field(label, score_type) for label in labels),
-        pa.field(flagged, pa.bool_()),
-    ]
-    return pa.schema(fields, table.schema.metadata)
+def _extended(table: Table, added: Sequence[str], types: Sequence[pa.DataType]) -> pa.Schema:
+    return pa.schema([*table.schema, *map(pa.field, added, types)], table.schema.metadata)
 
 
 def _score_column(scores: NDArray[np.float32], type: pa.DataType) -> pa.Array:

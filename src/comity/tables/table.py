@@ -32,6 +32,8 @@ class Rows:
     share_read: float | None
     keys: Sequence[str] = ()
     """Every key of these rows, where the cells are `OBJECTS`."""
+    text_key: str | None = None
+    """The key of the comments, where the cells are `OBJECTS`."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,11 @@ def strings(values: Sequence[str | None]) -> pa.Array:
     try:
         return pa.array(values, pa.string())
     except UnicodeEncodeError:
-        return pa.array(
-            [value and value.encode("utf-8", "backslashreplace") for value in values], pa.string()
-        )
+        return pa.array([value and encodable(value) for value in values], pa.string())
+
+
+def encodable(text: str) -> str:
+    return text.encode("utf-8", "backslashreplace").decode()
 
 
 def text_schema(names: Sequence[str]) -> pa.Schema:

@@ -1,0 +1,15 @@
+import pytest
+
+from comity import Detector, storage
+from comity.policy.file import Policy
+
+
+@pytest.fixture(scope="session")
+def with_policy():
+    """Make a detector with the model's own thresholds, unless `review` gives others."""
+    model = storage.read(storage.BUNDLED)
+
+    def make(review=model.thresholds, threads=1, **settings):
+        return Detector(model, "fast", threads, Policy(review, **settings))
+
+    return make

@@ -1,0 +1,84 @@
+import re
+
+import pytest
+
+import comity
+from comity.policy.file import MAX_BYTES, Policy, read_policy, write_policy
+
+THRESHOLDS = {"toxic": 0.5, "threat": 0.3, "insult": 0.4}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "policy.toml"
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+def test_the_model_decides_where_the_file_is_silent(path, encoding, newline):
+    content = (
+        "version = 1\nlabels.toxic.block = 0.9\nlabels.threat.block = 0.2\nlabels.insult.enabled = false\n"
+        'terms.allowed = ["café"]'
+    )
+    path.write_text(content, encoding, newline=newline)
+    assert read_policy(path, THRESHOLDS) == Policy(
+        {"toxic": 0.5, "threat": 0.2}, {"toxic": 0.9, "threat": 0.2}, ("café",), (), str(path)
+    )
+
+
+def test_a_written_policy_reads_back(path):
+    write_policy(path, {"toxic": 0.25, 'odd "name".': 1e-9, "threat": None}, {"toxic": 0.75}, "a\nnote\r=")
+    policy = read_policy(path, {"toxic": 0.5, 'odd "name".': 0.5, "threat": 0.5})
+    assert (policy.review, policy.block) == ({"toxic": 0.25, 'odd "name".': 1e-9}, {"toxic": 0.75})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("term.blocked = []", "term is not a setting. Did you mean terms?"),
+        ("labels.Toxic.review = 0.5", "labels.Toxic is not a label of this model. Did you mean toxic?"),
+        ("labels.toxic.threshold = 0.5", "labels.toxic.threshold is not a setting"),
+        ("labels.toxic = 0.5", "labels.toxic must be a table"),
+        ("labels.toxic.review = 80", "labels.toxic.review must be a number from 0 to 1"),
+        ("labels.toxic.review = nan", "labels.toxic.review must be a number"),
+        ("labels.toxic.block = true", "labels.toxic.block must be a number"),
+        ('labels.toxic.block = "0,8"', "labels.toxic.block must be a number"),
+        ('labels.toxic.enabled = "no"', "labels.toxic.enabled must be true or false"),
+        (
+            "labels.toxic = {review = 0.9, block = 0.8}",
+            "labels.toxic.review (0.9) is above labels.toxic.block",
+        ),
+        ('terms.blocked = "noob"', "terms.blocked must be a list"),
+        ("terms.blocked = [1488]", "terms.blocked holds 1488, which is not text"),
+        ('terms.blocked = [""]', "terms.blocked has '', which has no letter"),
+        ('terms.blocked = [".*"]', "plain text, not patterns"),
+        (f'terms.allowed = ["{"a" * 101}"]', "over the limit of 100 characters"),
+        (
+            'terms = {allowed = ["Café"], blocked = ["cafe"]}',
+            "terms.allowed has 'Café' and terms.blocked has",
+        ),
+        ("terms.blocked = [noob]", "not valid TOML: Invalid value (at line 2"),
+    ],
+)
+def test_a_mistake_is_named_by_its_key(path, content, message):
+    path.write_text(f"version = 1\n{content}", "utf-8")
+    with pytest.raises(comity.InputError, match=re.escape(message)) as raised:
+        comity.load("fast", policy=path)
+    assert str(path) in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "comity policy init"),
+        (b"", "version = 1"),
+        (b"version = 2\nnew = 1", "Upgrade Comity"),
+        ("version = 1".encode("utf-16"), "not UTF-8"),
+        pytest.param(b"#" * (MAX_BYTES + 1), "over the limit", id="huge"),
+        pytest.param(b"a = " + b"[" * 5000, "not valid TOML", id="deep"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_explained(path, content, message):
+    if content is not None:
+        path.write_bytes(content)
+    with pytest.raises(comity.InputError, match=message):
+        read_policy(path, THRESHOLDS)

@@ -1,0 +1,98 @@
+import random
+import string
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+BLOCKED = ("noob", "ass", "kill", "gold for sale", "c++", "a.b", "us", "🍆", "455", "сука")
+
+
+@pytest.fixture(scope="module")
+def blocking(with_policy):
+    return with_policy({}, blocked=BLOCKED)
+
+
+@pytest.mark.parametrize(
+    ("written", "term"),
+    [
+        *((word, "noob") for word in ["NOOB", "n00b", "noooooob", "n.o.o.b", "n o o b", "ｎｏｏｂ", "nооb"]),
+        *((word, "noob") for word in ["no\u200bob", "nöob\u0301", "n&#111;ob", "no<b>ob"]),
+        ("@$$", "ass"),
+        ("a$$", "ass"),
+        ("k1ll", "kill"),
+        ("ki11", "kill"),
+        ("k!ll", "kill"),
+        ("Gold\n for-sale", "gold for sale"),
+        ("goldforsale", "gold for sale"),
+        ("C++", "c++"),
+        ("🍆", "🍆"),
+        ("455", "455"),
+        ("СУКА", "сука"),
+    ],
+)
+def test_a_blocked_term_is_found_through_its_disguise(blocking, written, term):
+    text = f"Café, then {written}! Bye"
+    assert blocking.score(text).rule == f"terms.blocked: {term}"
+    assert [text[span.start : span.end] for span in blocking.explain(text)] == [written]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A classic assessment of the bass",
+        "skill and killer",
+        "as good as the nob",
+        "c l a s s",
+        "I like gold. For sale: a hat",
+        "plain c code",
+        "axb",
+        "the U.S. army",
+        "room 4555",
+    ],
+)
+def test_an_innocent_word_is_not_blocked(blocking, text):
+    assert blocking.score(text).action == "allow"
+
+
+def test_an_allowed_term_stops_counting_while_the_rest_is_judged(with_policy):
+    plain, allowing = with_policy(), with_policy(allowed=("idiot",))
+    text = "Dostoevsky wrote The Idiot. Idiot is its title."
+    assert allowing.score(text).scores["toxic"] < plain.score(text).scores["toxic"]
+    assert (allowing.score(text).action, allowing.score(text).rule) == ("allow", "terms.allowed: idiot")
+    rude = "Read The Idiot, you stupid moron."
+    words = [rude[span.start : span.end] for span in allowing.explain(rude)]
+    assert "moron" in words
+    assert "Idiot" not in words
+
+
+def test_an_allowed_phrase_covers_a_blocked_word_inside_it(with_policy):
+    detector = with_policy({}, allowed=("kill switch",), blocked=("kill",))
+    assert detector.verdicts(["the kill switch", "kill switch, kill"]).actions.tolist() == ["allow", "block"]
+
+
+@settings(deadline=None, derandomize=True, max_examples=200)
+@given(st.data(), st.lists(st.text("abilos15", min_size=1, max_size=4), min_size=1, max_size=8))
+def test_any_run_of_a_comments_words_blocks_it(with_policy, data, words):
+    start = data.draw(st.integers(0, len(words) - 1))
+    term = " ".join(words[start : data.draw(st.integers(start + 1, len(words)))])
+    assert with_policy({}, blocked=(term,)).score(" ".join(words)).action == "block"
+
+
+def test_ten_thousand_terms_are_each_found_on_any_number_of_threads(with_policy):
+    chance = random.Random(0)
+    terms = sorted({"".join(chance.choices(string.ascii_lowercase, k=9)) for _ in range(10_000)})
+    texts = [f"{'Thanks for the help. ' * 6}{term}" for term in terms]
+    one, four = (
+        with_policy(allowed=tuple(terms[:5000]), blocked=tuple(terms[5000:]), threads=threads).verdicts(texts)
+        for threads in (1, 4)
+    )
+    assert [rule.split(": ")[1] for rule in one.rules] == terms
+    assert one.rules.tolist() == four.rules.tolist()
+    np.testing.assert_array_equal(one.scores, four.scores)
+
+
+@pytest.mark.parametrize("unit", ["n", "n ", "$", "n o ", "gold ", "@a"])
+def test_an_endless_near_match_is_read_to_its_end(blocking, unit):
+    assert blocking.score(unit * 100_000 + " then kill").rule == "terms.blocked: kill"
