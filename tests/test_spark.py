@@ -25,13 +25,14 @@ from pyspark.sql.functions import arrow_udf  # noqa: E402
 
 from comity.spark import score  # noqa: E402
 
+ROOT = Path(__file__).parents[1]
 RUDE, KIND = "You are a stupid idiot.", "Thanks for the edit."
 TEXTS = [f"{[RUDE, KIND, 'Café 🎉', ''][row % 4]} {'word ' * (row % 7)}" for row in range(400)]
 
 
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
-    local_cluster = runpy.run_path(Path(__file__).parents[1] / "benchmarks" / "spark.py")["local_cluster"]
+    local_cluster = runpy.run_path(ROOT / "benchmarks" / "spark.py")["local_cluster"]
     with local_cluster(tmp_path_factory.mktemp("cluster")) as session:
         session.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", 25)
         yield session
@@ -125,6 +126,14 @@ def test_each_worker_loads_once_and_scores_once_on_its_tasks_cores(frame, tmp_pa
     assert 1 <= len(loads) <= 2
     assert {threads for threads, _ in calls} == {"1"}
     assert sum(int(rows) for _, rows in calls) == len(TEXTS)
+
+
+def test_the_job_in_the_docs_keeps_the_clean_comments(frame, tmp_path, monkeypatch):
+    frame(text=[RUDE, KIND, None])
+    page = (ROOT / "docs" / "spark.md").read_text(encoding="utf-8")
+    monkeypatch.setattr("sys.argv", ["clean.py", str(tmp_path / "comments.parquet"), str(tmp_path / "clean")])
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert pq.read_table(tmp_path / "clean")["text"].to_pylist() == [KIND, None]
 
 
 def test_mistakes_are_reported_before_a_job_starts(spark, tmp_path):

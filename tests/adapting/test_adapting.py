@@ -121,6 +121,15 @@ def test_a_stricter_community_moves_the_line_without_a_new_scorer(model):
         assert stage.bias == pytest.approx([0, -2], abs=0.1)
 
 
+def test_a_file_of_the_models_mistakes_gets_a_warning(model):
+    texts = comments(200)
+    given = scores(model, texts)[:, 0]
+    high = given > np.median(given)
+    for truth, warned in ((~high, True), (high, False)):
+        notes = adapt(model, labelled(texts, toxic=truth)).notes
+        assert any("mostly its mistakes" in note for note in notes) == warned
+
+
 def test_unknown_labels_and_empty_comments_teach_nothing(model):
     data = community()
     padded = labelled([*data.texts, "", " ", "grobble"], toxic=[*data.targets[:, 0], 1, 1, np.nan])

@@ -45,7 +45,7 @@ def regress(
         return np.append(by_row.sum(), features.transposed() @ by_row)
 
     def loss(fit: Floats) -> float:
-        return float(weights @ log_loss(logits + forward(fit), targets) + strength @ fit**2 / 2)
+        return _dot(weights, log_loss(logits + forward(fit), targets)) + _dot(strength, fit**2) / 2
 
     def newton_step(fit: Floats) -> tuple[Floats, float]:
         """Return the step, and twice the fall in loss that it promises."""
@@ -53,7 +53,7 @@ def regress(
         gradient = backward(weights * (scores - targets)) + strength * fit
         curvature = weights * scores * (1 - scores)
         step = _solve(lambda way: backward(curvature * forward(way)) + strength * way, -gradient)
-        return step, float(-gradient @ step)
+        return step, -_dot(gradient, step)
 
     fit = np.zeros(len(strength))
     for _ in range(_MOST_STEPS):
@@ -76,11 +76,16 @@ def _solve(product: Callable[[Floats], Floats], wanted: Floats) -> Floats:
     """Conjugate gradients, only as far as a Newton step needs."""
     solution, residual, way = np.zeros(len(wanted)), wanted, wanted
     for _ in range(_MOST_STEPS):
-        size = residual @ residual
-        if size <= 0.01 * (wanted @ wanted):
+        size = _dot(residual, residual)
+        if size <= 0.01 * _dot(wanted, wanted):
             break
         image = product(way)
-        length = size / (way @ image)
+        length = size / _dot(way, image)
         solution, residual = solution + length * way, residual - length * image
-        way = residual + residual @ residual / size * way
+        way = residual + _dot(residual, residual) / size * way
     return solution
+
+
+def _dot(first: Floats, second: Floats) -> float:
+    # Not `@`, which at this size waits for threads of its own, and on a busy machine waits long.
+    return float(np.einsum("i,i", first, second))

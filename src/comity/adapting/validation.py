@@ -90,7 +90,8 @@ def adapt(model: Model, data: Labelled, *, threads: int | None = None) -> Adapte
         if change in changes:
             correction = fit(lessons, np.ones(len(targets), bool), worded=change is Change.WORDS)
             model = correction.of_labels(changes == change).applied_to(model)
-    return Adapted(model, len(targets), outcomes, notes + _still_flagged(model, before, targets))
+    notes += _mostly_mistakes(outcomes) + _still_flagged(model, before, targets)
+    return Adapted(model, len(targets), outcomes, notes)
 
 
 def _targets(
@@ -159,6 +160,18 @@ def _improves(outcome: Outcome) -> bool:
     ranks = outcome.change is Change.WORDS  # A shift changes verdicts only.
     old, new = (((q.auc.value or 0) * ranks, q.f1.value or 0) for q in (outcome.before, outcome.after))
     return new > old
+
+
+def _mostly_mistakes(outcomes: dict[str, Outcome]) -> list[str]:
+    """Warn of comments that were picked for being misjudged, as feedback often is."""
+    labels = [label for label, found in outcomes.items() if (found.before.auc.value or 0) < _LEAST_AUC]
+    if not labels:
+        return []
+    return [
+        f"For {listed(labels)}, the model did no better than chance on these comments. If they are mostly "
+        "its mistakes, neither the figures nor the line that it learns hold for your other comments. Add "
+        "some that it got right, or set the line with `comity thresholds` on a random sample."
+    ]
 
 
 def _still_flagged(model: Model, scores: NDArray[np.float32], targets: NDArray[np.float32]) -> list[str]:

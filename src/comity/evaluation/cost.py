@@ -91,8 +91,8 @@ def _shortened(model: str) -> list[Cascade]:
     """Return the cascade cut off after each stage but the last."""
     folder, mode = storage.locate(model)
     stored = storage.read(folder)
-    bands = stored.modes[mode]
-    return [replace(stored, modes={mode: bands[:kept]}).cascade(mode) for kept in range(len(bands))]
+    links = stored.modes[mode]
+    return [replace(stored, modes={mode: links[:kept]}).cascade(mode) for kept in range(len(links))]
 
 
 def _run(cascade: Cascade, texts: Sequence[str], threads: int) -> None:
