@@ -79,6 +79,14 @@ def test_a_clean_comment_has_no_spans(detector, text):
     assert detector.explain(text) == []
 
 
+def test_a_near_miss_is_explained_by_what_came_closest(fast, tmp_path):
+    text, policy = "Thanks for the map, idiot.", tmp_path / "policy.toml"
+    policy.write_text("version = 1\n" + "".join(f"labels.{label}.review = 1\n" for label in fast.labels))
+    detector = comity.load("fast", policy=policy)
+    assert not detector.score(text).flagged
+    assert words(text, detector.explain(text)) == ["idiot"]
+
+
 @settings(deadline=None, derandomize=True, max_examples=100)
 @given(noise, st.sampled_from(SPELLINGS), noise)
 def test_offsets_hold_through_emoji_combining_marks_and_entities(fast, before, insult, after):
@@ -93,7 +101,7 @@ def test_offsets_hold_through_emoji_combining_marks_and_entities(fast, before, i
 )
 def test_any_flagged_text_has_spans_that_are_in_order_and_apart(fast, text):
     spans = fast.explain(text)
-    assert bool(spans) == fast.score(text).flagged
+    assert spans or not fast.score(text).flagged
     assert all(0 <= span.start < span.end <= len(text) for span in spans)
     assert all(first.end <= second.start for first, second in pairwise(spans))
 

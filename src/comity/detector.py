@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _NO_MATCHES = np.empty((0, 4), np.int32)
 _SHORT_TEXT = 1000
+_PLAINLY_CLEAN = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +130,10 @@ class Detector:
         return Verdicts(scores, labels, flagged, self._rules.actions[rules], self._rules.names[rules])
 
     def explain(self, text: str) -> list[Span]:
-        """Return the parts of a comment that account for its being flagged, in order; none if it is not."""
+        """Return the parts of a comment that account for its verdict, in order.
+
+        If it is not flagged, these are the words that came closest. A plainly clean comment has none.
+        """
         from comity.explaining.scale import Scale
         from comity.explaining.search import evidence
 
@@ -143,6 +147,8 @@ class Detector:
             spans = [Span(start, end, label, 1.0) for start, end in ranges[blocked].tolist()]
             allowed = ranges[~blocked].tolist()
         applies = scores[0] >= self._rules.review
+        if not (applies.any() or spans):
+            applies = np.isfinite(self._rules.review) & (scores[0] >= _PLAINLY_CLEAN)
         if applies.any():
             thresholds = np.where(applies, self._rules.review, np.inf)
             # Sentences are short, so they would reach slow stages that a long text was kept from.

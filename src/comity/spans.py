@@ -18,7 +18,7 @@ class Span:
     start: int
     end: int
     label: str
-    """The label, of those that apply to the comment, that this part speaks for most."""
+    """The label, of those that apply or come close, that this part speaks for most."""
     score: float
     """That label's probability for this part, or for its sentence if it is toxic only in context."""
 

@@ -55,7 +55,8 @@ def _show(text: str, result: Result, spans: list[Span], language: str | None, wi
     if spans:
         words = list(dict.fromkeys(f'"{shown(text[span.start : span.end])}"' for span in spans))
         more = f" and {len(words) - _SPANS_SHOWN:,} more" if len(words) > _SPANS_SHOWN else ""
-        console.print(f"Because of: {', '.join(words[:_SPANS_SHOWN])}{more}")
+        heading = "Because of" if result.flagged else "Closest to a flag"
+        console.print(f"{heading}: {', '.join(words[:_SPANS_SHOWN])}{more}")
     if with_action:
         console.print(f"Action: {result.action}" + (f" ({shown(result.rule)})" if result.rule else ""))
     console.print(f"Answered by the {printable(result.stage)}.", style="dim")

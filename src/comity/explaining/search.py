@@ -1,6 +1,6 @@
 """The words that account for a verdict, found by scoring a comment without them.
 
-1. A word that is plainly toxic by itself is evidence, if its sentence is flagged without the others.
+1. A word that is plainly toxic by itself is evidence, unless its sentence is clean without the others.
    Taking words out one at a time would miss two insults of which either is enough.
 2. With those gone, each sentence that is still flagged loses the word that matters most, until it is clean.
 
@@ -25,10 +25,11 @@ NEARLY_AS_TELLING = 0.8
 _ROUNDS = 4
 _THOROUGH_WORDS, _THOROUGH_SENTENCES = 48, 6
 _TRIMMING_SLACK = 1.0
+_DENYING_MARGIN = 2.0
 
 
 def evidence(text: str, allowed: Sequence[Range], quick: Scale, thorough: Scale) -> list[Span]:
-    """Return the spans of a flagged text, outside the `allowed` ranges.
+    """Return the spans of a text, outside the `allowed` ranges.
 
     `thorough` reads each sentence once, and makes a bounded number of trials. `quick` does the rest.
     """
@@ -82,7 +83,7 @@ class _Search:
         ]
         trials = (self.without(s, self.plain.intersection(s.words) - {word}) for word, s in suspects)
         for (word, _), margin in zip(suspects, scale.read(trials).margins, strict=True):
-            if margin >= 0:
+            if margin >= -_DENYING_MARGIN:
                 self._blame([word], self._alone, word)
 
     def clean(self, sentences: list[Sentence], scale: Scale) -> None:
