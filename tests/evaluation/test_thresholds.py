@@ -44,6 +44,14 @@ def test_a_label_that_the_data_lacks_gets_stricter_but_never_more_eager(labelled
     assert choose(data, scores, OWN, Wish("recall", 0.99)).review["threat"] == 0.3
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_labels_that_the_data_lacks_do_not_spoil_a_precision(labelled, seed):
+    scores, truth = sample(seed)
+    data = labelled(rude=truth[:, 0])
+    assert choose(data, scores, OWN, Wish("precision", 0.6)).overall["Flagged"].precision.value >= 0.6
+    assert choose(data, scores, OWN, 0.1, block_precision=0.8).overall["Blocked"].precision.value >= 0.8
+
+
 def test_a_column_of_decisions_sets_one_threshold_for_all_labels(labelled):
     scores, truth = sample(0)
     choice = choose(labelled(removed=truth.any(axis=1)), scores, OWN, Wish("recall", 0.95))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -111,13 +113,14 @@ def choose(
     def reaching(thresholds: Mapping[str, float]) -> Flags:
         return np.any(scores >= np.array([thresholds.get(label, np.inf) for label in labels]), axis=1)
 
+    grant = partial(_grant, overall=overall, questions=questions, defaults=defaults, scores=scores)
     block: dict[str, float] = {}
     notes: list[str] = []
     if block_precision is not None:
-        block, notes = _grant(Wish("precision", block_precision), "blocking", overall, questions, defaults)
+        block, notes = grant(Wish("precision", block_precision), "blocking")
     blocked = reaching(block)
     if isinstance(wish, Wish):
-        review, more = _grant(wish, "review", overall, questions, defaults)
+        review, more = grant(wish, "review")
         review, notes = {**defaults, **review}, more + notes
     else:
         affordable = _CANDIDATES[overall.weight_from(~blocked, weights) <= wish * weights.sum() + 1e-9]
@@ -142,6 +145,7 @@ def _grant(
     overall: _Question,
     questions: dict[str, _Question],
     defaults: Mapping[str, float],
+    scores: NDArray[np.float32],
 ) -> tuple[dict[str, float], list[str]]:
     """Fit each label that the data can decide. The others follow the threshold for the highest score."""
     thresholds, notes = {}, []
@@ -157,9 +161,18 @@ def _grant(
             advice = "Label more comments, or ask for less."
             raise InputError(f"There is no threshold for {purpose}: {error}. {advice}") from None
         return thresholds, notes
+    if not thresholds:
+        return dict.fromkeys(defaults, common), notes
     # A label of which the data says nothing is made stricter with the others, but never more eager.
-    following = {label: max(common, own) if thresholds else common for label, own in defaults.items()}
-    return following | thresholds, notes
+    lines = {label: max(common, own) for label, own in defaults.items()} | thresholds
+    if wish.figure == "precision":
+        # Stricter still, if what these labels add would bring the whole below the wish.
+        fitted = np.array([label in thresholds for label in lines])
+        flagging = (scores >= list(lines.values())) * np.where(fitted, np.float32(1), scores)
+        with suppress(InputError):
+            least = overall._replace(scores=flagging.max(axis=1)).threshold(wish)
+            lines = {label: max(least, line) for label, line in lines.items()} | thresholds
+    return lines, notes
 
 
 def _is_vague(estimate: Estimate) -> bool:
