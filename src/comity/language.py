@@ -108,10 +108,12 @@ _identifier_lock = threading.Lock()
 
 def foreign_language(text: str) -> str | None:
     """Return the code of the language, such as "es", if `text` is confidently not English. Otherwise None."""
-    # Most comments are settled here, in a few microseconds.
+    # Most comments are settled by their plain words, in a few microseconds.
     if len(_ENGLISH.intersection(text[:120].lower().split())) >= 3:
         return None
     text = text[:_CHARACTERS_READ]
+    if text.isascii() and _has_english(text[:400].lower().split()):
+        return None
     found, offsets = split_batch(Batch.of([text]))
     words = [word for word in spellings(found, offsets[1]) if word[0].isalnum() and word != "url"]
     if _has_english(words):

@@ -167,5 +167,6 @@ def test_openapi_is_whole_and_its_examples_work(client):
 
 def test_health_and_unknown_routes(client):
     assert client.get("/healthz").json() == {"status": "ok"}
+    assert client.head("/healthz").status_code == client.head("/").status_code == 200
     assert client.get("/nothing").json()["error"]["status"] == "NOT_FOUND"
     assert client.get("/v1/score").headers["allow"] == "POST"

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
+from comity.server import batching
 from comity.server.batching import Batcher
 from comity.tables.table import CHUNK_ROWS
 
@@ -89,6 +90,31 @@ def test_slow_scoring_holds_up_no_other_kind_of_work(serve, hooked, stall, work)
 def test_a_slow_explanation_holds_up_no_scoring(serve, hooked, stall, lane, text):
     body = json.dumps({"text": text, "explain": True})
     assert others_are_served(serve(hooked(stall, "explain")), stall, lane, "/v1/score", body)
+
+
+def test_a_short_comment_that_proves_slow_does_not_hold_up_the_next(serve, hooked, stall):
+    assert others_are_served(serve(hooked(stall)), stall, None, ANALYZE, analysis(SLOW))
+
+
+def test_spare_threads_do_not_split_up_quick_batches(monkeypatch):
+    monkeypatch.setattr(batching, "_PATIENCE_SECONDS", 60)
+    batches, release = [], threading.Event()
+
+    def work(jobs):
+        batches.append(jobs)
+        release.wait(60)
+        return jobs
+
+    async def main():
+        batcher, requests = Batcher(work, batch_cost=9, queue_cost=9, threads=3), []
+        for job in range(4):
+            requests.append(asyncio.create_task(batcher.run([(job, 1)])))
+            await asyncio.sleep(0.01)
+        release.set()
+        return await asyncio.gather(*requests)
+
+    assert asyncio.run(main()) == [[0], [1], [2], [3]]
+    assert batches == [[0], [1, 2, 3]]
 
 
 def test_large_requests_take_turns():

@@ -53,6 +53,7 @@ def create_app(settings: Settings, detector: Detector, shared: Path | None = Non
     access = Access(settings.api_keys, settings.rate_limit, shared)
     scoring = Scoring(detector, metrics)
 
+    @app.head("/healthz", include_in_schema=False)  # As uptime monitors ask.
     @app.get("/healthz")
     async def health() -> Response:
         """Answer once the model is loaded."""
@@ -71,7 +72,9 @@ def create_app(settings: Settings, detector: Detector, shared: Path | None = Non
         return json_response(openapi.document(app, [*api.SCHEMAS, *schemas.SCHEMAS]))
 
     for path, (name, media_type) in _PAGE_FILES.items():
-        app.add_api_route(path, _page_file(name, media_type), include_in_schema=False)
+        app.add_api_route(
+            path, _page_file(name, media_type), methods=["GET", "HEAD"], include_in_schema=False
+        )
 
     body_limits = dict.fromkeys(["/batch", "/v1/score-file"], limits.UPLOAD_BYTES)
     routes = {route.path: route for route in app.routes if isinstance(route, APIRoute)}

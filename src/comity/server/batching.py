@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
 from typing import Generic, TypeVar
 
 from comity.server.refusals import Refusal, overloaded
@@ -10,61 +11,92 @@ from comity.server.refusals import Refusal, overloaded
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
+_PATIENCE_SECONDS = 0.002
+
 
 class Batcher(Generic[Job, Answer]):
-    """Runs `work` in a thread of its own. No timer is involved: a job that finds the thread idle starts at
-    once, and those that arrive while it is busy make up the next batch.
+    """Runs `work` in threads of its own. A job that finds nothing running starts at once, and those that
+    arrive meanwhile make up the next batch. A spare thread takes that batch only if the running one proves
+    slow, since two threads would otherwise halve every batch and gain nothing.
 
     `work` returns an answer for each job. If it raises a refusal, that is the answer to them all.
     """
 
     def __init__(
-        self, work: Callable[[list[Job]], Sequence[Answer]], *, batch_cost: int, queue_cost: int
+        self,
+        work: Callable[[list[Job]], Sequence[Answer]],
+        *,
+        batch_cost: int,
+        queue_cost: int,
+        threads: int = 1,
     ) -> None:
         self._work = work
         self._batch_cost = batch_cost
         self._queue_cost = queue_cost
-        self._thread = ThreadPoolExecutor(1)
+        self._pool = ThreadPoolExecutor(threads)
+        self._idle = threads
         self._waiting: dict[asyncio.Future[Answer], tuple[Job, int]] = {}
         self._unfinished_cost = 0
-        self._draining: asyncio.Task[None] | None = None
+        self._patience: asyncio.TimerHandle | None = None
 
     async def run(self, jobs: Sequence[tuple[Job, int]]) -> list[Answer]:
         """Take on all of a request's jobs, each given with its cost, or refuse them all.
 
         A job joins the queue when the one before it is done, so large requests take turns.
         """
-        total = sum(cost for _, cost in jobs)
+        total = sum(map(itemgetter(1), jobs))
         if total and self._unfinished_cost and self._unfinished_cost + total > self._queue_cost:
             raise overloaded()
+        loop, answers = asyncio.get_running_loop(), []
         self._unfinished_cost += total
         try:
-            return [await self._queued(job) for job in jobs]
+            for job in jobs:
+                if self._idle and not (self._waiting or self._patience):
+                    loop.call_soon(self._start, loop)  # After the other requests that have just come in.
+                answer = loop.create_future()
+                self._waiting[answer] = job
+                try:
+                    answers.append(await answer)
+                finally:
+                    self._waiting.pop(answer, None)
         finally:
             self._unfinished_cost -= total
+        return answers
 
-    async def _queued(self, job: tuple[Job, int]) -> Answer:
-        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        self._waiting[answer] = job
-        if self._draining is None or self._draining.done():
-            self._draining = asyncio.create_task(self._drain())
-        try:
-            return await answer
-        finally:
-            self._waiting.pop(answer, None)
-
-    async def _drain(self) -> None:
-        while self._waiting:
+    def _start(self, loop: asyncio.AbstractEventLoop) -> None:
+        if self._idle and self._waiting and not self._patience:
+            self._idle -= 1
+            if self._idle:
+                self._patience = loop.call_later(_PATIENCE_SECONDS, self._wait_no_longer, loop)
             answers = self._next_batch()
-            jobs = [self._waiting.pop(answer)[0] for answer in answers]
-            outcomes = await asyncio.get_running_loop().run_in_executor(self._thread, self._attempt, jobs)
-            for answer, outcome in zip(answers, outcomes, strict=True):
-                if answer.cancelled():
-                    continue
-                if isinstance(outcome, Exception):
-                    answer.set_exception(outcome)
-                else:
-                    answer.set_result(outcome)
+            self._pool.submit(self._in_thread, loop, answers, [self._waiting.pop(a)[0] for a in answers])
+
+    def _wait_no_longer(self, loop: asyncio.AbstractEventLoop) -> None:
+        if self._patience:
+            self._patience.cancel()
+            self._patience = None
+        self._start(loop)
+
+    def _in_thread(
+        self, loop: asyncio.AbstractEventLoop, answers: list[asyncio.Future[Answer]], jobs: list[Job]
+    ) -> None:
+        loop.call_soon_threadsafe(self._finish, loop, answers, self._attempt(jobs))
+
+    def _finish(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        answers: list[asyncio.Future[Answer]],
+        outcomes: Sequence[Answer | Exception],
+    ) -> None:
+        self._idle += 1
+        self._wait_no_longer(loop)
+        for answer, outcome in zip(answers, outcomes, strict=True):
+            if answer.cancelled():
+                continue
+            if isinstance(outcome, Exception):
+                answer.set_exception(outcome)
+            else:
+                answer.set_result(outcome)
 
     def _next_batch(self) -> list[asyncio.Future[Answer]]:
         answers: list[asyncio.Future[Answer]] = []

@@ -31,7 +31,8 @@ class Metrics:
     def count_batch(self, comments_by_stage: Mapping[str, int]) -> None:
         self._batches.inc()
         for stage, count in comments_by_stage.items():
-            self._comments[stage].inc(count)
+            if count:
+                self._comments[stage].inc(count)
 
     def text(self) -> bytes:
         return generate_latest(self)

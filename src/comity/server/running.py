@@ -16,14 +16,13 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
-from comity.detector import load
 from comity.errors import InputError
-from comity.language import foreign_language
 from comity.server import feedback, limits
 from comity.server.app import create_app
 from comity.server.perspective.scale import caveat
 from comity.server.protocol import Protocol
 from comity.server.settings import Settings
+from comity.server.warming import warm_detector
 
 _SETTINGS_VARIABLE = "_COMITY_WORKER_SETTINGS"
 _SHARED_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
@@ -45,6 +44,7 @@ def run(settings: Settings) -> None:
         # From here on a caller waits for the model to load, and is not refused.
         listener = cleanup.enter_context(_listen(settings))
         feedback.check(Path(settings.feedback_db))
+        print("Loading the model. The first start also compiles its kernels.", file=sys.stderr)
         # With several workers this one is not served, but it has checked the model and compiled the kernels.
         app: FastAPI | str = _warm_app(settings, None)
         if warning := caveat(settings.model):
@@ -83,14 +83,7 @@ def worker_app() -> FastAPI:
 
 
 def _warm_app(settings: Settings, shared: Path | None) -> FastAPI:
-    # One thread a call, so that no request takes every core.
-    detector = load(settings.model, threads=1, policy=settings.policy)
-    # Kernels load, or compile, when first called. A spread of comments is likely to reach every stage.
-    openings = ("Thanks", "What nonsense", "That is stupid", "Shut up", "You suck", "I hate this damn thing")
-    detector.predict([f"{first}. {second}." for first in openings for second in openings])
-    detector.explain("You stupid idiot.")
-    foreign_language("")
-    app = create_app(settings, detector, shared)
+    app = create_app(settings, warm_detector(settings.model, settings.policy), shared)
     gc.freeze()  # A full collection would otherwise walk all of Numba, and stall every request meanwhile.
     return app
 

@@ -1,12 +1,10 @@
 """The detector and the language identifier, as the routes use them.
 
 One text can cost a thousand times another of its length, and cannot be interrupted. So work is sorted into
-lanes by the most that it could cost, each with its own thread, and nothing waits behind a far larger job.
+lanes by the most that it could cost, each with its own threads, and nothing waits behind a far larger job.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from comity.detector import Detector, Result
 from comity.language import foreign_language
@@ -20,22 +18,17 @@ _COST_OF_A_TEXT = 100
 _SHORT = 2_000
 _SLICE = 8_000
 
-
-class Scored(NamedTuple):
-    result: Result
-    foreign_language: str | None
-
-
-class _Text(NamedTuple):
-    text: str
-    is_comment: bool
+Scored = tuple[Result, str | None]
+"""A verdict, and the language of the comment if it is not English."""
+_Text = tuple[str, bool]
+"""A text, and whether it is a whole comment."""
 
 
 class Scoring:
     def __init__(self, detector: Detector, metrics: Metrics) -> None:
         self.detector = detector
         self._metrics = metrics
-        self._short = Batcher(self._score, batch_cost=30_000, queue_cost=400_000)
+        self._short = Batcher(self._score, batch_cost=30_000, queue_cost=400_000, threads=3)
         self._long = Batcher(self._score, batch_cost=30_000, queue_cost=2_000_000)
         self._lists = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
         self._huge = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
@@ -49,7 +42,9 @@ class Scoring:
 
         `bulk` says that this is one of many calls from the same request.
         """
-        texts = [_Text(text, True) for text in comments] + [_Text(text, False) for text in sentences]
+        if len(comments) == 1 and not (sentences or bulk) and (cost := _cost(comments[0])) <= _SHORT:
+            return (await self._short.run([([(comments[0], True)], cost)]))[0]  # The usual call, in brief.
+        texts = [(text, True) for text in comments] + [(text, False) for text in sentences]
         slices = list(_slices(texts))
         if not bulk and len(slices) == 1 and slices[0][1] <= _SHORT:
             lane = self._short
@@ -69,14 +64,14 @@ class Scoring:
 
     def _score(self, slices: list[list[_Text]]) -> list[list[Scored]]:
         results = self.detector.stream([text for texts in slices for text, _ in texts])
-        stages: Counter[str] = Counter()
-
-        def scored(text: str, is_comment: bool) -> Scored:
-            result = next(results)
-            stages[result.stage] += is_comment
-            return Scored(result, foreign_language(text) if is_comment else None)
-
-        answers = [[scored(*text) for text in texts] for texts in slices]
+        stages = dict.fromkeys(self.detector.stages, 0)
+        answers: list[list[Scored]] = []
+        for texts in slices:
+            answers.append([])
+            for text, is_comment in texts:
+                result = next(results)
+                stages[result.stage] += is_comment
+                answers[-1].append((result, foreign_language(text) if is_comment else None))
         self._metrics.count_batch(stages)
         return answers
 

@@ -1,6 +1,8 @@
 """Perspective's two methods. Clients match on the messages of the errors, so those are Perspective's own."""
 
+import re
 from collections.abc import Collection, Iterator
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,7 @@ from comity.server.refusals import Refusal, invalid, log, refused, too_large
 from comity.server.scoring import Scoring
 from comity.server.settings import Settings
 
-_NO_PARAMETERS = AttributeParameters(score_threshold=None)
+_ENGLISH_CODE = re.compile(r"en(?:[-_]|\Z)", re.IGNORECASE)
 _COST_OF_A_SUGGESTION = 10_000
 
 
@@ -42,27 +44,24 @@ class Comments:
         if not asked.requested_attributes:
             raise invalid("Missing requested_attributes", "NO_REQUESTED_ATTRIBUTES")
         labels = self._labels_of(asked.requested_attributes)
-        parameters = {name: asked.requested_attributes[name] or _NO_PARAMETERS for name in labels}
-        for name in labels:
-            _check_score_type(parameters[name].score_type, name)
+        thresholds = {name: _threshold(asked.requested_attributes[name], name) for name in labels}
 
         pieces = spans.sentences(text) if asked.span_annotations else [text]
-        (whole, foreign), *parts = await self._scoring.score([text], pieces if pieces[1:] else (), bulk=bulk)
+        scored = await self._scoring.score([text], pieces if pieces[1:] else (), bulk=bulk)
+        whole, foreign = scored[0]
         if labels and (error := _language_error(asked, foreign, next(iter(labels)))):
             if not asked.drop_unsupported_attributes:
                 raise error
             labels = {}
 
-        by_span = list(
-            zip(spans.utf16_spans(pieces), [part.result for part in parts] or [whole], strict=True)
-        )
+        by_span = list(zip(spans.utf16_spans(pieces), scored[-len(pieces) :], strict=True))
         scores = {}
         for name, label in labels.items():
-            curve, threshold = self._curves[label], parameters[name].score_threshold or 0
+            curve, threshold = self._curves[label], thresholds[name]
             if (summary := curve(whole.scores[label])) >= threshold:
                 span_scores = [
                     {"begin": begin, "end": end, "score": {"value": value, "type": "PROBABILITY"}}
-                    for (begin, end), result in by_span
+                    for (begin, end), (result, _) in by_span
                     if (value := curve(result.scores[label])) >= threshold
                 ]
                 scores[name] = {
@@ -139,6 +138,13 @@ def _text(asked: CommentRequest) -> str:
     return asked.comment.text
 
 
+def _threshold(parameters: AttributeParameters | None, attribute: str) -> float:
+    if parameters is None:
+        return 0
+    _check_score_type(parameters.score_type, attribute)
+    return parameters.score_threshold or 0
+
+
 def _check_score_type(score_type: str | None, attribute: str) -> None:
     if score_type not in (None, "SCORE_TYPE_UNSPECIFIED", "PROBABILITY"):
         raise invalid(f"Requested score type {score_type} is not supported by attribute {attribute}")
@@ -147,7 +153,7 @@ def _check_score_type(score_type: str | None, attribute: str) -> None:
 def _language_error(asked: CommentRequest, foreign: str | None, attribute: str) -> Refusal | None:
     """The caller's word on the language stands. Without it, the identifier's does."""
     codes = asked.languages or [foreign or "en"]
-    unsupported = [code for code in codes if code.lower().replace("_", "-").partition("-")[0] != "en"]
+    unsupported = list(filterfalse(_ENGLISH_CODE.match, codes))
     if not unsupported:
         return None
     return invalid(

@@ -1,0 +1,29 @@
+"""Loading a detector so that no caller waits for its kernels to compile."""
+
+from dataclasses import replace
+
+from comity import storage
+from comity.cascade import Band, Link
+from comity.detector import Detector, load
+from comity.language import foreign_language
+
+_OPENINGS = ("Thanks", "What nonsense", "That is stupid", "Shut up", "You suck", "You are not an idiot")
+_COMMENTS = [f"{first}. {second}." for first in _OPENINGS for second in _OPENINGS]
+
+
+def warm_detector(model: str, policy: str | None = None) -> Detector:
+    # One thread a call, so that no request takes every core.
+    detector = load(model, threads=1, policy=policy)
+    _visit_every_stage(model)
+    detector.predict(_COMMENTS)
+    detector.explain("You stupid idiot.")
+    foreign_language("")
+    return detector
+
+
+def _visit_every_stage(model: str) -> None:
+    """No comment is sure to reach the last stage of every model, so use a copy that passes them all on."""
+    folder, mode = storage.locate(model)
+    stored = storage.read(folder)
+    links: list[Link] = [Band(-1, 1)] * len(stored.modes[mode])
+    Detector(replace(stored, modes={mode: links}), mode, threads=1).predict(_COMMENTS[:2])
