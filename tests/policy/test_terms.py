@@ -6,6 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from comity.policy.file import Policy
+from comity.policy.terms import Terms
+from comity.text.batch import Batch
+
 BLOCKED = ("noob", "ass", "kill", "gold for sale", "c++", "a.b", "us", "🍆", "455", "сука")
 
 
@@ -78,6 +82,20 @@ def test_any_run_of_a_comments_words_blocks_it(with_policy, data, words):
     start = data.draw(st.integers(0, len(words) - 1))
     term = " ".join(words[start : data.draw(st.integers(start + 1, len(words)))])
     assert with_policy({}, blocked=(term,)).score(" ".join(words)).action == "block"
+
+
+def test_the_quick_first_test_hides_no_match():
+    chance = random.Random(0)
+
+    def written(letters, most):
+        return "".join(letter * chance.choice([1, 1, 1, 2, 3]) for letter in chance.choices(letters, k=most))
+
+    terms = Terms(Policy({}, blocked=tuple("a" + written("ails  ", 3) for _ in range(60))))
+    batch = Batch.of([written("aAils15$@   .", 12) for _ in range(20_000)])
+    found = terms.find(batch, 1)
+    terms._index.openings[:] = 2**64 - 1
+    assert len(found) > 1000
+    np.testing.assert_array_equal(found, terms.find(batch, 1))
 
 
 def test_ten_thousand_terms_are_each_found_on_any_number_of_threads(with_policy):

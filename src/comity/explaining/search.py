@@ -60,7 +60,8 @@ class _Search:
 
         distinct: dict[str, int] = {}
         rows = [distinct.setdefault(text[start:end], len(distinct)) for start, end in self.words]
-        self._alone = Readings(*(column[rows] for column in quick.read(list(distinct))))
+        margins, labels, scores = quick.read(list(distinct))
+        self._alone = Readings(margins[rows], labels[rows], scores[rows])
         plain = (self._alone.scores >= PLAINLY_TOXIC) & (self._alone.margins >= 0)
         self.plain = set(np.flatnonzero(plain).tolist()) - self._gone
 

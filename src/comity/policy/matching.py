@@ -3,8 +3,9 @@
 A word's *skeleton* is what its disguises share: lower case, letters for digits and symbols, `i` for `l`, and
 no letter twice in a row. Three ever slower tests lead to a match:
 
-1. One pass without branches packs each word's skeleton into a number. A set of bits tells which words, alone
-   or with the next, could open a term.
+1. One pass without branches packs each word's skeleton into a number, but keeps double letters, or a term
+   "thee" would stop at every "the". A Bloom filter tells which words, alone or with the next, could open a
+   term. So could any word that is stretched, spaced out or holds a symbol.
 2. From those, `_longest` follows the text for as long as its skeleton begins some term's.
 3. Where it is a whole term's, `spelling.disguises` decides.
 """
@@ -33,15 +34,16 @@ SKELETON = STANDS_FOR.replace(b"l", b"i")
 
 _SKELETON = np.frombuffer(SKELETON, np.uint8)
 # Six bits for a letter, and none for a gap. A symbol sets all bits, and so marks the word that holds it.
-_HAS_SYMBOL = np.uint64(2**64 - 1)
-_CODE = np.where(KIND == LETTER, (_SKELETON % 63 + 1).astype(np.uint64), (KIND != GAP) * _HAS_SYMBOL)
-_BITS_PER_OPENING = 512
+_MARKED = np.uint64(2**64 - 1)
+_CODE = np.where(KIND == LETTER, (_SKELETON % 63 + 1).astype(np.uint64), (KIND != GAP) * _MARKED)
+_LOWER_CASE = 0x20
+_MIXER = np.uint64(0xD6E8FEB86659FD93)
 # So many words in a row may add nothing to a skeleton, as the last two of "k i l l" do.
 _MOST_IDLE_WORDS = 8
 
 
 class Index(NamedTuple):
-    openings: Bytes  # A set of bits.
+    openings: Hashes  # A Bloom filter, small enough to stay in the cache.
     slots: Hashes  # From each beginning of a skeleton to a row. Whole skeletons have the lowest rows.
     first_term: Int32s  # By row, or NO_MATCH.
     next_term: Int32s  # By term: another with the same skeleton, or NO_MATCH.
@@ -56,16 +58,18 @@ def folded(text: Bytes) -> Bytes:
 
 
 @step
-def _pack_words(text: Bytes, keys: Hashes, ends: Int32s) -> int:
+def _pack_words(text: Bytes, keys: Hashes, ends: Int32s, stretch_mark: np.uint64) -> int:
     """Store each word's packed skeleton and where it ends, then two empty keys. Count the words."""
     key = previous = count = np.uint64(0)
+    last = before_last = 0
     for at in range(len(text)):
         code = _CODE[text[at]]
         keys[count], ends[count] = key, at
         count += np.uint64((code == 0) & (previous != 0))
-        turn = np.uint64(6) & -np.uint64(code != previous)
-        key = (key << turn | key >> (-turn & np.uint64(63)) | code) & -np.uint64(code != 0)
-        previous = code
+        byte = text[at] | _LOWER_CASE
+        mark = stretch_mark & -np.uint64((byte ^ last) | (byte ^ before_last) == 0)
+        key = (key << np.uint64(6) | key >> np.uint64(58) | code | mark) & -np.uint64(code != 0)
+        previous, last, before_last = code, byte, last
     words = np.int64(count) + (previous != 0)
     keys[count], ends[count] = key, len(text)
     keys[words] = keys[words + 1] = 0
@@ -73,39 +77,47 @@ def _pack_words(text: Bytes, keys: Hashes, ends: Int32s) -> int:
 
 
 @kernel
-def opening_bits(singles: Bytes, pairs: Bytes) -> Bytes:
+def opening_bits(singles: Bytes, pairs: Bytes) -> Hashes:
     """Make the set of these words, and of these pairs of words."""
     keys = np.empty(len(singles) + len(pairs) + 2, np.uint64)
     ends = np.empty(len(keys), np.int32)
-    count = _pack_words(singles, keys, ends)
+    count = _pack_words(singles, keys, ends, np.uint64(0))
     paired = keys[count:]
-    for i in range(_pack_words(pairs, paired, ends) // 2):
+    for i in range(_pack_words(pairs, paired, ends, np.uint64(0)) // 2):
         paired[i] = pair(paired[2 * i], paired[2 * i + 1])
         count += 1
-    bits = np.zeros((count + 64) * _BITS_PER_OPENING // 8, np.uint8)
+    bits = np.zeros(count + 64, np.uint64)
     for i in range(count):
-        bit = bucket(keys[i], 8 * len(bits))
-        bits[bit >> 3] |= 1 << (bit & 7)
+        slot, mask = _place(bits, keys[i])
+        bits[slot] |= mask
     return bits
 
 
 @step
-def _has(bits: Bytes, key: np.uint64) -> bool:
-    bit = np.uint64(bucket(key, 8 * len(bits)))
-    return bool(bits[bit >> np.uint64(3)] >> (bit & np.uint64(7)) & np.uint64(1))
+def _place(bits: Hashes, key: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """Return a key's slot in the filter, and its two bits there."""
+    mixed, one = key * _MIXER, np.uint64(1)
+    mask = one << (mixed >> np.uint64(58)) | one << (mixed >> np.uint64(52) & np.uint64(63))
+    return np.uint64(bucket(key, len(bits))), mask
+
+
+@step
+def _has(bits: Hashes, key: np.uint64) -> bool:
+    slot, mask = _place(bits, key)
+    return bool(bits[slot] & mask == mask)
 
 
 @step
 def _is_unclear(key: np.uint64, following: np.uint64) -> bool:
-    """Whether a word may be more or less than it seems: it holds a symbol, or is one of two lone letters."""
-    return bool((key == _HAS_SYMBOL) | ((key | following) < np.uint64(64)) & (key != 0) & (following != 0))
+    """Whether a word may be more or less than it seems: it is marked, or is one of two lone letters."""
+    return bool((key == _MARKED) | ((key | following) < np.uint64(64)) & (key != 0) & (following != 0))
 
 
 @step
-def _openers(text: Bytes, openings: Bytes, keys: Hashes, ends: Int32s) -> int:
+def _openers(text: Bytes, openings: Hashes, keys: Hashes, ends: Int32s) -> int:
     """Fill `ends` with the ends of the words in which a term may begin, and return how many there are."""
     count = np.uint64(0)
-    for word in range(_pack_words(text, keys, ends)):
+    for word in range(_pack_words(text, keys, ends, _MARKED)):
         key, second, third = keys[word], keys[word + 1], keys[word + 2]
         unclear = _is_unclear(key, second) | _is_unclear(second, third)
         ends[count] = ends[word]

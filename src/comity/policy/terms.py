@@ -84,7 +84,8 @@ def _spelling(term: str, key: str, policy: Policy) -> bytes:
 def _index(spellings: list[bytes]) -> Index:
     first_term: dict[bytes, int] = {}  # By skeleton.
     next_term = np.full(len(spellings), NO_MATCH, np.int32)
-    singles, pairs = set(), set()
+    singles: set[bytes] = set()
+    pairs: set[bytes] = set()
     for spelling, term in {spelling: term for term, spelling in enumerate(spellings)}.items():
         words = _WORD.findall(spelling)
         skeleton = _REPEATS.sub(b"", b"".join(words).translate(SKELETON))
