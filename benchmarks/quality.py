@@ -71,9 +71,11 @@ def jigsaw(data: Data, detectors: Sequence[comity.Detector]) -> Iterator[Row]:
 def hatecheck(data: Data, detectors: Sequence[comity.Detector]) -> Iterator[Row]:
     cases = data.read("eval/hatecheck")
     verdicts = [d.predict(cases["text"])[:, d.labels.index("identity_hate")] for d in detectors]
-    verdicts.append(cases["perspective_identity_attack"] >= PERSPECTIVE_THRESHOLD)
+    stored = cases["perspective_identity_attack"]
     for truth, title, target in ((1, "hateful cases caught", "85%"), (0, "other cases spared", "75%")):
-        *ours, theirs = (np.mean(verdict[cases["identity_hate"] == truth] == truth) for verdict in verdicts)
+        rows = cases["identity_hate"] == truth
+        ours = [np.mean(verdict[rows] == truth) for verdict in verdicts]
+        theirs = np.mean((stored[rows & ~np.isnan(stored)] >= PERSPECTIVE_THRESHOLD) == truth)
         yield Row(f"HateCheck by identity_hate, {title}", ".1%", target, ours, theirs)
 
 
@@ -158,6 +160,7 @@ def quality_table(folder: Path, models: Sequence[str] = MODES, rows: int | None 
         "Targets are for `balanced` unless they name a mode.",
         "Perspective's figures come from scores that were stored with each set between 2018 and 2023, taken "
         f"as flagged from {PERSPECTIVE_THRESHOLD}.",
+        "About half of HateCheck's hateful cases have no stored score, and are left out of its figure alone.",
     ]
     if rows is not None:
         notes.append(f"This is a rough look, at up to {rows:,} rows of each set.")

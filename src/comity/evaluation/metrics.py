@@ -83,7 +83,7 @@ def measure(
     # (columns, figures, 1 + resamples), where the first sample is the data itself
     figures = bootstrap(lambda w: np.stack([c.figures(w) for c in columns]), table.weights, resamples, seed)
     qualities = [
-        LabelQuality(column.rows, column.positives, *map(estimate, samples[:-3]), centred(samples[-3]))
+        LabelQuality(column.rows, column.positives, *[*map(estimate, samples[:-3]), centred(samples[-3])])
         for column, samples in zip(columns, figures, strict=True)
     ]
     scored = figures[:-1][[column.has_both_classes for column in table.columns]]

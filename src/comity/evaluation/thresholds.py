@@ -111,7 +111,7 @@ def choose(
     }
 
     def reaching(thresholds: Mapping[str, float]) -> Flags:
-        return np.any(scores >= np.array([thresholds.get(label, np.inf) for label in labels]), axis=1)
+        return np.asarray((scores >= [thresholds.get(label, np.inf) for label in labels]).any(axis=1))
 
     grant = partial(_grant, overall=overall, questions=questions, defaults=defaults, scores=scores)
     block: dict[str, float] = {}
