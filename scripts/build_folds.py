@@ -22,7 +22,8 @@ MAX_GROWTH = 4  # comity.text.folding sizes its buffers by this
 
 # Letters that have no decomposition, but whose names say what they are: ø, ł, ᴅ, 🅓.
 NAMED_LETTER = re.compile(
-    r"(?:NEGATIVE \w+ |PARENTHESIZED )?LATIN (?:SMALL |CAPITAL )?LETTER (?:SMALL CAPITAL |DOTLESS )?([A-Z]|AE|OE)"
+    r"(?:NEGATIVE \w+ |PARENTHESIZED )?LATIN (?:SMALL |CAPITAL )?LETTER "
+    r"(?:SMALL CAPITAL |DOTLESS )?([A-Z]|AE|OE)"
     r"(?: WITH (?!SMALL).*)?|LATIN \w+ LIGATURE (OE)"
 )
 

@@ -50,7 +50,7 @@ PUBLISHED = {
     "ensemble-mean": "No gain",
     "ensemble-stacked": "No gain",
 }
-# A claim, the sign that it gives the first recipe's lead over the second, the pair, and the label if only one.
+# A claim, the sign that it gives the first recipe's lead over the second, the pair, and any one label.
 CLAIMS: list[tuple[str, int, str, str, str | None]] = [
     ("Pretrained vectors help", 1, "bilstm-vectors", "bilstm", None),
     ("Pretrained vectors help", 1, "bigru-vectors", "bigru", None),

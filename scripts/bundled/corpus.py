@@ -17,7 +17,7 @@ from comity.tables.columns import JIGSAW_LABELS as LABELS
 
 Row = dict[str, Any]
 
-# The most training rows taken from each set. Davidson et al.'s is left out: it over-labels African-American English.
+# The most rows taken from each set. Davidson et al.'s is left out: it over-labels African-American English.
 SETS = {
     "dynahate": 33_000,
     "hatemoji": 5000,
@@ -49,7 +49,7 @@ def build(data: Path, pilot: comity.Detector) -> list[Row]:
     scores = dict(zip(LABELS, pilot.predict_proba(row["text"] for row in rows).T, strict=True))
     rudeness = np.max([scores[label] for label in ("obscene", "insult", "threat")], axis=0)
     for row, toxic, rude in zip(rows, scores["toxic"], rudeness, strict=True):
-        # The hate sets mark only their hateful rows as toxic. Left so, naming a group would be a cue for that.
+        # The hate sets mark only their hateful rows as toxic. Left so, naming a group would be a cue.
         if row["toxic"] is None and rude < 0.1:
             row["toxic"] = 0.0
         if row["toxic"] == 0:

@@ -1,4 +1,4 @@
-"""Model-labelled sentences: from frames, and from real comments with an identity swapped or words disguised."""
+"""Model-labelled sentences: from frames, and from comments with an identity swapped or words disguised."""
 
 import random
 import re
@@ -19,7 +19,10 @@ _LABELS: dict[str, Labels] = {
     "threat": _TOXIC | {"threat": 1},
     "hate": {"toxic": 1, "identity_hate": 1},
 }
-_SYLLABLES = "a i o u ka ki ra ri ma mi na ni sa ta ya wa de le lo su ha ja va an en ar el ton ford ley son ski ini esh"
+_SYLLABLES = (
+    "a i o u ka ki ra ri ma mi na ni sa ta ya wa de le lo su ha ja va an en ar el ton ford ley son ski "
+    "ini esh"
+)
 _STEMS = "shit ass cock dick cunt fag tit cum anal nig fuk suk rape butt hell kill piss hor slut gay dam"
 _EMOJI = "😀😂😊😍🥰😎🤔😅😭😴🙏👍👏🙌👋💪🎉🎂🎁🔥✨❤💙🌹🌻🌈☀🍕☕🐶🐱⚽🎮🚀✅👀🤝🤗"
 _SOUNDS = {

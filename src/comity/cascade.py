@@ -46,8 +46,8 @@ Link = Band | Route
 class Stage:
     """Runs some scorers, then maps the logits of all scorers so far to calibrated probabilities.
 
-    One scorer with a diagonal map is a plain model. Several are an ensemble, and weights on an earlier stage's
-    scorers blend with that stage at no further cost.
+    One scorer with a diagonal map is a plain model. Several are an ensemble, and weights on an earlier
+    stage's scorers blend with that stage at no further cost.
     """
 
     name: str

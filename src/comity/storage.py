@@ -1,4 +1,4 @@
-"""The model folder: `model.json`, and for each part or router a safetensors file and perhaps an ONNX graph."""
+"""The model folder: `model.json`, and for each part or router a safetensors file and any ONNX graph."""
 
 import hashlib
 import json

@@ -1,5 +1,6 @@
 """From a stored part to a scorer, and running one on several cores."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,7 +14,12 @@ from comity.stages.transformer import Transformer
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
 
-_KINDS = {"screen": Screen, "network": Network, "linear": Linear, "transformer": Transformer}
+_KINDS: dict[str, Callable[[Part, int], Scorer]] = {
+    "screen": Screen,
+    "network": Network,
+    "linear": Linear,
+    "transformer": Transformer,
+}
 _PIECES_PER_THREAD = 4
 
 
@@ -33,7 +39,7 @@ class Softmax:
 def build_scorer(part: Part, labels: int) -> Scorer:
     if part.kind not in _KINDS:
         raise ModelError(f"it holds a part of the unknown kind {part.kind!r}")
-    scorer: Scorer = _KINDS[part.kind](part, labels)
+    scorer = _KINDS[part.kind](part, labels)
     return Softmax(scorer) if part.settings.get("softmax") else scorer
 
 

@@ -1,7 +1,8 @@
-"""Vector instructions for short rows.
+"""Vector instructions for adding up short rows of a table.
 
-LLVM vectorises a loop only from some dozens of items on, and leaves a table's row to scalar code. These work
-on `LANES` columns at once, on any CPU, and need rows that `padded` has widened to a multiple of that.
+LLVM vectorises a loop only from some dozens of items on, and leaves a table's row to scalar code. These keep
+several columns in registers while they run through the rows, on any CPU. All arrays must be contiguous, and
+tables as wide as `padded` makes them.
 """
 
 from typing import Any
@@ -9,60 +10,84 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-LANES = 8
+LANES, WIDE_LANES = 8, 32
 
 
-def padded(table: NDArray[Any]) -> NDArray[Any]:
-    extra = -table.shape[1] % LANES
+def padded(table: NDArray[Any], lanes: int = LANES) -> NDArray[Any]:
+    extra = -table.shape[1] % lanes
     return np.pad(table, ((0, 0), (0, extra))) if extra else table
 
 
-def _lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
-    """A pointer to the items of a contiguous array from `start` on, as one vector."""
-    first = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
-    return builder.bitcast(first, ir.VectorType(context.get_data_type(kind.dtype), LANES).as_pointer())
+class _Code:
+    """Writes the code of an intrinsic whose first arguments are `table, rows, column`."""
+
+    def __init__(self, lanes: int, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        self.lanes, self.builder, self.column = lanes, builder, arguments[2]
+        self.table, self.rows, *self.others = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+            if isinstance(kind, types.Array)
+        )
+
+    def _at(self, array: Any, start: Any) -> Any:
+        first = self.builder.gep(array.data, [self.builder.add(start, self.column)])
+        return self.builder.bitcast(first, ir.VectorType(array.data.type.pointee, self.lanes).as_pointer())
+
+    def item(self, array: Any, index: Any) -> Any:
+        return self.builder.load(self.builder.gep(array.data, [index]))
+
+    def fold(self, results: list[Any], update: Any) -> None:
+        """For each row, replace the results' vectors with `update(index, row, *vectors)`."""
+        builder = self.builder
+        targets = [self._at(array, self.column.type(0)) for array in results]
+        held = [cgutils.alloca_once_value(builder, builder.load(target, align=1)) for target in targets]
+        with cgutils.for_range(builder, self.rows.nitems) as loop:
+            number = builder.sext(self.item(self.rows, loop.index), self.column.type)
+            start = builder.mul(number, builder.extract_value(self.table.shape, 1))
+            row = builder.load(self._at(self.table, start), align=1)
+            for place, value in zip(held, update(loop.index, row, *map(builder.load, held)), strict=True):
+                builder.store(value, place)
+        for target, place in zip(targets, held, strict=True):
+            builder.store(builder.load(place), target, align=1)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def raise_to(typing: Any, top: Any, column: Any, table: Any, start: Any) -> Any:
-    """`top[column:] = maximum(top[column:], table.flat[start:])`, for int8."""
+def pool_rows(typing: Any, table: Any, rows: Any, column: Any, top: Any, total: Any) -> Any:
+    """For `LANES` columns of an int8 table, raise `top` to the rows' maximum and add their sum to `total`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target = _lanes(context, builder, top, *arguments[:2])
-        old = builder.load(target, align=1)
-        new = builder.load(_lanes(context, builder, table, *arguments[2:]), align=1)
-        builder.store(builder.select(builder.icmp_signed(">", new, old), new, old), target, align=1)
+        def update(_: Any, row: Any, highest: Any, so_far: Any) -> list[Any]:
+            higher = builder.select(builder.icmp_signed(">", row, highest), row, highest)
+            return [higher, builder.add(so_far, builder.sext(row, so_far.type))]
 
-    return types.void(top, types.intp, table, types.intp), generate
+        code = _Code(LANES, context, builder, signature, arguments)
+        code.fold(code.others, update)
 
-
-@intrinsic  # type: ignore[untyped-decorator]
-def add_to(typing: Any, total: Any, column: Any, table: Any, start: Any) -> Any:
-    """`total[column:] += table.flat[start:]`, from int8 into wider integers."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target = _lanes(context, builder, total, *arguments[:2])
-        old = builder.load(target, align=1)
-        new = builder.load(_lanes(context, builder, table, *arguments[2:]), align=1)
-        builder.store(builder.add(old, builder.sext(new, old.type)), target, align=1)
-
-    return types.void(total, types.intp, table, types.intp), generate
+    return types.void(table, rows, types.intp, top, total), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def add_scaled(typing: Any, total: Any, column: Any, table: Any, start: Any, factor: Any) -> Any:
-    """`total.flat[column:] += factor * table.flat[start:]`, for float32."""
+def _adder(lanes: int) -> Any:
+    @intrinsic  # type: ignore[untyped-decorator]
+    def add(typing: Any, table: Any, rows: Any, column: Any, factors: Any, total: Any) -> Any:
+        """For `lanes` columns of a float32 table, `total += factors @ table[rows]`."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target = _lanes(context, builder, total, *arguments[:2])
-        old = builder.load(target, align=1)
-        new = builder.load(_lanes(context, builder, table, *arguments[2:4]), align=1)
-        factors = ir.Constant(old.type, None)
-        for lane in range(LANES):
-            factors = builder.insert_element(factors, arguments[4], ir.IntType(32)(lane))
-        builder.store(builder.fadd(old, builder.fmul(factors, new)), target, align=1)
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            def update(index: Any, row: Any, so_far: Any) -> list[Any]:
+                factor, spread = code.item(code.others[0], index), ir.Constant(row.type, None)
+                for lane in range(lanes):
+                    spread = builder.insert_element(spread, factor, ir.IntType(32)(lane))
+                return [builder.fadd(so_far, builder.fmul(spread, row))]
 
-    return types.void(total, types.intp, table, types.intp, types.float32), generate
+            code = _Code(lanes, context, builder, signature, arguments)
+            code.fold(code.others[1:], update)
+
+        return types.void(table, rows, types.intp, factors, total), generate
+
+    return add
+
+
+add_rows, add_wide_rows = _adder(LANES), _adder(WIDE_LANES)

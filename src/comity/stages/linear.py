@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from comity.compiling import kernel, step
-from comity.stages.lanes import LANES, add_scaled, padded
+from comity.stages.lanes import LANES, add_rows, padded
 from comity.stages.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
@@ -130,8 +130,8 @@ def _linear(
                 sums, squares = np.zeros(rows.shape[1], np.float32), 0.0
                 for i in range(first, last):
                     squares += counts[i] * counts[i]
-                    for lane in range(0, len(sums), LANES):
-                        add_scaled(sums, lane, rows, columns[i] * len(sums) + lane, counts[i])
+                for lane in range(0, len(sums), LANES):
+                    add_rows(rows, columns[first:last], lane, counts[first:last], sums)
                 for label in range(len(bias) if squares else 0):
                     by_window[index, label] += sums[1 + label] / np.sqrt(squares)
         pool(by_window, logits[text])

@@ -53,7 +53,7 @@ class Network:
         if self._embedding is not None:
             tables = self._embedding[1:]
             tokens, offsets = tokens_of(self._embedding.slots, *words, offsets)
-            return lambda *cut: gather_vectors(*cut, tokens, letters, bounds, *tables), offsets  # type: ignore[arg-type, call-arg]
+            return lambda *cut: gather_vectors(*cut, tokens, letters, bounds, *tables), offsets  # type: ignore[call-arg]
         if self._reads == "spellings":
             return lambda begins, lengths: gather_spellings(begins, lengths, letters, bounds), offsets
         return lambda begins, lengths: gather_characters(begins, lengths, letters), bounds[offsets].astype(

@@ -7,7 +7,7 @@ with no rude word. So the router also reads the words, through a small hashed ta
 import numpy as np
 
 from comity.compiling import kernel, step
-from comity.stages.lanes import LANES, raise_to
+from comity.stages.lanes import LANES, pool_rows
 from comity.stages.scorer import Part
 from comity.text.arrays import Bytes, Floats, Int8s, Int64s
 from comity.text.batch import Batch
@@ -62,13 +62,15 @@ def _changes(
     words: Words = room_for(longest)
     folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
     top, features = np.empty(LANES, np.int8), np.ones(hidden.shape[1], np.float32)
+    rows, unused = np.empty(len(words.hashes), np.int32), np.zeros(LANES, np.int32)
     changes = np.empty(len(starts), np.float32)
 
     for text in range(len(starts)):
         count = normalise(data[starts[text] : ends[text]], words, 0, folded, untracked)
         top[:] = -128
-        for word in words.hashes[:count]:
-            raise_to(top, 0, word_rows, bucket(word, len(word_rows)) * LANES)
+        for word in range(count):
+            rows[word] = bucket(words.hashes[word], len(word_rows))
+        pool_rows(word_rows, rows[:count], 0, top, unused)
         describe(scores[text], ends[text] - starts[text], features)
         for lane in range(LANES):
             features[scores.shape[1] + 1 + lane] = top[lane]

@@ -50,4 +50,4 @@ class Part:
             )
         ):
             raise ModelError(f"the {self.kind} array '{name}' is missing or has the wrong shape")
-        return np.require(array, requirements="CAW")
+        return np.require(array, requirements=("C", "A", "W"))

@@ -5,12 +5,14 @@ columns of a word's row are pooled (max and mean) into a small MLP. The last one
 with the pairs' weights into a linear score. The logit is the sum of the two.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from comity.compiling import kernel, step
 from comity.errors import ModelError
 from comity.stages.embedding import Embedding
-from comity.stages.lanes import LANES, add_scaled, add_to, padded, raise_to
+from comity.stages.lanes import LANES, WIDE_LANES, add_rows, add_wide_rows, padded, pool_rows
 from comity.stages.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int32s, Int64s
 from comity.text.batch import Batch
@@ -18,15 +20,41 @@ from comity.text.folding import MAX_GROWTH
 from comity.text.hashing import bucket, pair
 from comity.text.repair import read_tokens, scratch_for_repair
 from comity.text.splitting import Words, normalise, room_for
-from comity.text.subwords import MOST_SUBWORDS, sum_subwords
+from comity.text.subwords import MOST_SUBWORDS, subwords
 from comity.text.windows import pool, window_count, window_range
 
 LARGEST_WINDOW = 256
-"""So that a window's sum of int8 rows fits in int16."""
+"""So that a window's words and pairs fill at most a quarter of a set's slots."""
 DAMPING = 4.0
 """The linear score is divided by `sqrt(distinct words + DAMPING)`."""
 
 SET_SLOTS = 2048
+
+
+class _Weights(NamedTuple):
+    slots: Hashes
+    word_rows: Int8s
+    subword_rows: Int8s
+    subword_sizes: tuple[int, int]
+    scale: Floats
+    pair_rows: Int8s
+    pair_scale: Floats
+    hidden: Floats  # (features + 1, units), where the last row is the bias
+    output: Floats  # (units + 1, labels), likewise
+
+
+class _Scratch(NamedTuple):
+    seen: Hashes
+    tokens: Int32s
+    pairs: Int32s
+    rows: Int32s
+    counting: Int32s  # 0, 1, 2, ...
+    guessed: Int8s  # A row for each unknown word.
+    top: Int8s
+    total: Int32s
+    features: Floats
+    units: Floats
+    deep: Floats
 
 
 class Screen:
@@ -38,17 +66,21 @@ class Screen:
         if pooled < 1:
             raise ModelError("the screen's rows are too narrow for its labels")
         hidden = part.array("hidden", np.float32, 2 * pooled + 1, None)
+        output = part.array("output", np.float32, labels, hidden.shape[1] + 1)
         self._weights = (
-            *embedding._replace(word_rows=padded(embedding.word_rows)),
+            *embedding._replace(
+                word_rows=padded(embedding.word_rows), subword_rows=padded(embedding.subword_rows)
+            ),
             padded(part.array("pair_rows", np.int8, None, labels)),
             part.array("pair_scale", np.float32, labels),
-            padded(hidden),
-            part.array("output", np.float32, labels, hidden.shape[1] + 1),
-            part.number("window", 1, LARGEST_WINDOW),
+            padded(hidden, WIDE_LANES),
+            np.ascontiguousarray(padded(output.T)),
         )
+        self._window = part.number("window", 1, LARGEST_WINDOW)
 
     def logits(self, batch: Batch) -> Floats:
-        return _screen(*batch, *self._weights)
+        # A plain tuple, since Numba takes microseconds to recognise a named one.
+        return _screen(*batch, self._weights, self._window)
 
 
 @step
@@ -81,90 +113,103 @@ def distinct(
 
 
 @step
-def _accumulate(table: Int8s, row: int, top: Int8s, total: np.ndarray) -> None:
+def _pool(table: Int8s, rows: Int32s, s: _Scratch, afresh: bool) -> None:
+    for column in range(0, table.shape[1] if afresh else 0):
+        s.top[column], s.total[column] = -128, 0
     for column in range(0, table.shape[1], LANES):
-        raise_to(top, column, table, row * table.shape[1] + column)
-        add_to(total, column, table, row * table.shape[1] + column)
+        pool_rows(table, rows, column, s.top, s.total)
 
 
 @step
-def _mlp(features: Floats, hidden: Floats, output: Floats, units: Floats, logits: Floats) -> None:
-    """The last row of `hidden` and the last column of `output` are biases."""
-    for unit in range(len(units)):
-        units[unit] = hidden[-1, unit]
-    for feature in range(len(features)):
-        for unit in range(0, hidden.shape[1], LANES):
-            add_scaled(units, unit, hidden, feature * hidden.shape[1] + unit, features[feature])
+def _pool_words(words: Words, tokens: Int32s, w: _Weights, s: _Scratch) -> None:
+    """Leave the maximum and the sum of the tokens' rows in the scratch. The tokens are overwritten."""
+    known = unknown = 0
+    for token in tokens:
+        if token >= 0:
+            tokens[known] = token
+            known += 1
+            continue
+        word = words.letters[words.bounds[~token] : words.bounds[~token + 1] - 1]
+        count = subwords(word, w.subword_sizes[0], w.subword_sizes[1], len(w.subword_rows), s.rows)
+        _pool(w.subword_rows, s.rows[:count], s, True)
+        share = np.float32(1 / max(count, 1))
+        for column in range(len(s.total)):
+            s.guessed[unknown, column] = np.rint(np.float32(s.total[column]) * share)
+        unknown += 1
+    _pool(w.word_rows, tokens[:known], s, True)
+    _pool(s.guessed, s.counting[:unknown], s, False)
+
+
+@step
+def _mlp(w: _Weights, s: _Scratch) -> None:
+    units = len(w.output) - 1
+    for unit in range(len(s.units)):
+        s.units[unit] = w.hidden[-1, unit]
+    for unit in range(0, len(s.units), WIDE_LANES):
+        add_wide_rows(w.hidden, s.counting[: len(s.features)], unit, s.features, s.units)
+    for unit in range(units):
+        s.units[unit] = max(s.units[unit], np.float32(0))
+    for label in range(len(s.deep)):
+        s.deep[label] = w.output[-1, label]
+    for label in range(0, len(s.deep), LANES):
+        add_rows(w.output, s.counting[:units], label, s.units, s.deep)
+
+
+@step
+def _window(words: Words, tokens: Int32s, w: _Weights, s: _Scratch, logits: Floats) -> None:
+    size, pairs = distinct(tokens, words.hashes, len(w.pair_rows), s.seen, s.tokens, s.pairs)
+    pooled, share = len(s.features) // 2, np.float32(1 / size)
+    _pool(w.pair_rows, s.pairs[:pairs], s, True)
     for label in range(len(logits)):
-        logit = output[label, -1]
-        for unit in range(output.shape[1] - 1):
-            logit += max(units[unit], np.float32(0)) * output[label, unit]
-        logits[label] = logit
+        logits[label] = s.total[label] * w.pair_scale[label]
+    _pool_words(words, s.tokens[:size], w, s)
+    for column in range(pooled):
+        s.features[column] = np.float32(s.top[column]) * w.scale[column]
+        s.features[pooled + column] = np.float32(s.total[column]) * w.scale[column] * share
+    _mlp(w, s)
+    damping = 1 / np.sqrt(size + DAMPING)
+    for label in range(len(logits)):
+        linear = logits[label] + s.total[pooled + label] * w.scale[pooled + label]
+        logits[label] = s.deep[label] + linear * damping
+
+
+@step
+def _text(
+    words: Words, tokens: Int32s, window: int, w: _Weights, s: _Scratch, by_window: Floats, logits: Floats
+) -> None:
+    count = window_count(len(tokens), window)
+    for index in range(count):
+        begin, end = window_range(len(tokens), window, index)
+        _window(words, tokens[begin:end], w, s, by_window[index])
+    pool(by_window[:count], logits)
 
 
 @kernel
-def _screen(
-    data: Bytes,
-    starts: Int64s,
-    ends: Int64s,
-    slots: Hashes,
-    word_rows: Int8s,
-    subword_rows: Int8s,
-    subword_sizes: tuple[int, int],
-    scale: Floats,
-    pair_rows: Int8s,
-    pair_scale: Floats,
-    hidden: Floats,
-    output: Floats,
-    window: int,
-) -> Floats:
-    width, labels = len(scale), len(output)
-    pooled = width - labels
-    longest = 0
+def _screen(data: Bytes, starts: Int64s, ends: Int64s, weights: tuple[Any, ...], window: int) -> Floats:
+    w, longest = _Weights(*weights), 0
     for text in range(len(starts)):
         longest = max(longest, ends[text] - starts[text])
     words: Words = room_for(longest)
     folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
-    rows, seen = np.empty(len(words.hashes), np.int32), np.empty(SET_SLOTS, np.uint64)
-    tokens, repairing = np.empty(len(rows), np.int32), scratch_for_repair()
-    firsts, pairs = np.empty(window + 1, np.int32), np.empty(window + 1, np.int32)
-    scratch, subword_total = np.empty(MOST_SUBWORDS, np.int32), np.empty(width, np.int32)
-    guessed, top = np.zeros((1, word_rows.shape[1]), np.int8), np.empty(word_rows.shape[1], np.int8)
-    total, pair_total = np.empty(len(top), np.int16), np.empty(pair_rows.shape[1], np.int16)
-    features, units = np.empty(2 * pooled, np.float32), np.empty(hidden.shape[1], np.float32)
+    rows, tokens = np.empty(len(words.hashes), np.int32), np.empty(len(words.hashes), np.int32)
+    labels, width, repairing = len(w.pair_scale), w.word_rows.shape[1], scratch_for_repair()
+    s = _Scratch(
+        np.empty(SET_SLOTS, np.uint64),
+        np.empty(window + 1, np.int32),
+        np.empty(window + 1, np.int32),
+        np.empty(MOST_SUBWORDS, np.int32),
+        np.arange(max(window, len(w.hidden), len(w.output))).astype(np.int32),
+        np.empty((window, width), np.int8),
+        np.empty(width, np.int8),
+        np.empty(width, np.int32),
+        np.empty(len(w.hidden) - 1, np.float32),
+        np.empty(w.hidden.shape[1], np.float32),
+        np.empty(w.output.shape[1], np.float32),
+    )
     by_window = np.empty((window_count(len(rows), window), labels), np.float32)
     logits = np.empty((len(starts), labels), np.float32)
-
     for text in range(len(starts)):
         count = normalise(data[starts[text] : ends[text]], words, 0, folded, untracked)
-        count = read_tokens(slots, words, 0, count, rows, repairing, tokens, 0)
-        for index in range(window_count(count, window)):
-            begin, end = window_range(count, window, index)
-            size, pair_count = distinct(tokens[begin:end], words.hashes, len(pair_rows), seen, firsts, pairs)
-
-            top[:], total[:], pair_total[:] = -128, 0, 0
-            for i in range(pair_count):
-                for column in range(0, len(pair_total), LANES):
-                    add_to(pair_total, column, pair_rows, pairs[i] * len(pair_total) + column)
-            for i in range(size):
-                token = firsts[i]
-                if token >= 0:
-                    _accumulate(word_rows, token, top, total)
-                    continue
-                word = words.letters[words.bounds[~token] : words.bounds[~token + 1] - 1]
-                ngrams = sum_subwords(word, subword_sizes, subword_rows, scratch, subword_total)
-                for column in range(width):
-                    guessed[0, column] = np.rint(
-                        np.float32(subword_total[column]) / np.float32(max(ngrams, 1))
-                    )
-                _accumulate(guessed, 0, top, total)
-
-            for column in range(pooled):
-                features[column] = top[column] * scale[column]
-                features[pooled + column] = total[column] * scale[column] / np.float32(size)
-            _mlp(features, hidden, output, units, by_window[index])
-            for label in range(labels):
-                linear = total[pooled + label] * scale[pooled + label] + pair_total[label] * pair_scale[label]
-                by_window[index, label] += linear / np.sqrt(size + DAMPING)
-        pool(by_window[: window_count(count, window)], logits[text])
+        count = read_tokens(w.slots, words, 0, count, rows, repairing, tokens, 0)
+        _text(words, tokens[:count], window, w, s, by_window, logits[text])
     return logits

@@ -45,7 +45,7 @@ class Transformer:
         pieces, offsets = self._tokenise(batch)
         begins, lengths, firsts = windows(offsets, self._window)
         by_window = np.empty((len(begins), self._labels), np.float32)
-        # One window at a time. Padding would change the last bits of a sum, and rounding to int8 magnifies those.
+        # One window at a time: padding would change a sum's last bits, and int8 rounding magnifies those.
         for window, (begin, length) in enumerate(zip(begins.tolist(), lengths.tolist(), strict=True)):
             rows = np.concatenate([[OPENING], pieces[begin : begin + length], [CLOSING]])
             vectors = self._rows[rows] * self._scales[rows] + self._positions[: len(rows)]

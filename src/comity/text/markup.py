@@ -97,7 +97,7 @@ def read_entity(text: Bytes, at: int, end: int) -> tuple[int, int]:
     while i < end and _DIGIT[text[i]] < base:
         point = min(point * base + _DIGIT[text[i]], 0x110000)
         i += 1
-    if i == first or i == end or text[i] != _SEMICOLON:
+    if not first < i < end or text[i] != _SEMICOLON:
         return at, 0
     if numeric:
         return (i + 1, point) if point < 0x110000 else (at, 0)

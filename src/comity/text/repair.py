@@ -100,7 +100,7 @@ def _gather_spaced(words: Words, at: int, end: int, letters: Bytes) -> tuple[int
 
 @step
 def _mend(slots: Hashes, words: Words, rows: Int32s, at: int, end: int) -> tuple[int, int]:
-    """Join `stu`, `.`, `pid`: two words, of which one is rare, that make a common one. Return it and its end."""
+    """Join `stu`, `.`, `pid`: two words, one of them rare, that make a common one. Return it and its end."""
     second = at + 2 if at + 2 < end and _is_filler(words, at + 1) else at + 1
     if second >= end or (0 <= rows[at] < _COMMON and 0 <= rows[second] < _COMMON):
         return UNKNOWN, at
@@ -137,7 +137,7 @@ def read_tokens(
     tokens: Int32s,
     count: int,
 ) -> int:
-    """Append the tokens of the words from `first` to `end` to the `count` so far, and return the new count."""
+    """Append the tokens of the words from `first` to `end` to the `count` so far. Return the new count."""
     for at in range(first, end):  # A loop of its own, so that the cache misses overlap.
         rows[at] = find(slots, words.hashes[at])
     at = tried_until = first

@@ -114,7 +114,8 @@ def split(text: Bytes, words: Words, first: int, spans: Int32s) -> int:
 
 @step
 def _letter_follows_mask(text: Bytes, at: np.uint64) -> bool:
-    for following in range(np.int64(at) + 1, min(np.int64(at) + 1 + _LONGEST_MASK, len(text))):
+    first = int(np.int64(at)) + 1
+    for following in range(first, min(first + _LONGEST_MASK, len(text))):
         if not _MASK[text[following]]:
             return bool(_LETTER[text[following]])
     return False

@@ -1,4 +1,4 @@
-"""Labelled comments as training uses them: the task's targets, the held-out split, and the order of batches."""
+"""Labelled comments as training uses them: the task's targets, the held-out split and the batches."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Examples:
 
     @classmethod
     def of(cls, data: Labelled, task: str, ranked_by: Floats | None = None) -> Examples:
-        """Keep the comments that have words, a known label and a weight. `classes_of` explains `ranked_by`."""
+        """Keep the comments with words, a known label and a weight. `classes_of` explains `ranked_by`."""
         labels, targets = _for_task(data.labels, data.targets, task, ranked_by)
         weights = np.ones(len(targets)) if data.weights is None else data.weights
         every = cls(Batch.of(data.texts), labels, targets, weights.astype(np.float32))
@@ -55,8 +55,11 @@ class Examples:
     def extended(self, texts: list[str], sources: NDArray[np.intp]) -> Examples:
         """Add `texts`, each labelled as its source row is."""
         own, added = self.batch, Batch.of(texts)
-        shifted = (added.data, added.starts + len(own.data), added.ends + len(own.data))
-        batch = Batch(*(np.concatenate(pair) for pair in zip(own, shifted, strict=True)))
+        batch = Batch(
+            np.concatenate([own.data, added.data]),
+            np.concatenate([own.starts, added.starts + len(own.data)]),
+            np.concatenate([own.ends, added.ends + len(own.data)]),
+        )
         return replace(self.take(np.concatenate([np.arange(len(self)), sources])), batch=batch)
 
     def text(self, row: int) -> str:
@@ -89,7 +92,8 @@ def classes_of(targets: Floats, ranked_by: Floats | None = None) -> Int64s:
     positive = targets >= 0.5
     counts = np.sum(positive if ranked_by is None else ranked_by >= 0.5, axis=0)
     rarity = np.where(positive, counts, np.inf)
-    return np.where(positive.any(axis=1), rarity.argmin(axis=1), targets.shape[1])
+    classes: Int64s = np.where(positive.any(axis=1), rarity.argmin(axis=1), targets.shape[1])
+    return classes
 
 
 def _for_task(

@@ -50,7 +50,7 @@ class Bidirectional(nn.Module):
 
 
 class Vdcnn(nn.Module):
-    """Four stages of convolution pairs. Each stage after the first halves the length and doubles the width."""
+    """Four stages of convolution pairs. Each after the first halves the length and doubles the width."""
 
     def __init__(self, width: int, channels: int, depth: int, shortcuts: bool) -> None:
         super().__init__()
@@ -123,7 +123,7 @@ class Pooling(nn.Module):
                     scores = self.weigh(x)
                 else:  # Scaled dot products with a query made from the final states.
                     scores = x @ self.ask(self._last(x, lengths))[..., None] / self.channels**0.5
-                return ((scores + penalty).softmax(1) * x).sum(1)
+                return torch.sum((scores + penalty).softmax(1) * x, dim=1)
         pooled = []
         if "max" in self.kind:
             pooled.append((x + penalty).max(1).values)

@@ -48,7 +48,7 @@ def fit(
     checkpoint: Path,
     console: Console,
 ) -> Position:
-    """Train, from the checkpoint if there is one, and leave `learner` on the CPU with its best epoch's weights."""
+    """Train, from the checkpoint if there is one. `learner` ends on the CPU, as it was at its best epoch."""
     size, epochs = _plan(settings, len(train))
     steps = math.ceil(len(train) / size)
     run = Run(learner.to(device), _optimisers(learner, settings, device))

@@ -59,9 +59,7 @@ class Body(nn.Module):
         self.head = head(self.pooling.width, settings.dense, settings.dropout / 2, prior)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        if (
-            self.training
-        ):  # Drop whole channels: a neighbouring word would stand in for a single dropped value.
+        if self.training:  # Drop whole channels: the next word would stand in for a single dropped value.
             x = x * nn.functional.dropout(torch.ones_like(x[:, :1]), self.dropout)
         for layer in self.encoder:
             x, lengths = layer(x, lengths)

@@ -13,7 +13,7 @@ from comity.text.arrays import Floats
 from comity.text.batch import Batch
 from comity.training.learner import Learner, floats
 
-# Seven bits: without VNNI, a CPU adds pairs of products in 16 bits, and full-range weights would overflow that.
+# Seven bits: without VNNI, a CPU adds pairs of products in 16 bits, which full-range weights would overflow.
 _LARGEST_WEIGHT = 63
 _OPSETS = {"": 20, "com.microsoft": 1}
 _IR_VERSION = 9
@@ -49,7 +49,7 @@ class Int8Graph:
     def op(self, kind: str, *inputs: str | list[int] | NDArray[Any], **attributes: Any) -> str:
         names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
         self._nodes.append(helper.make_node(kind, names, [f"n{len(self._nodes)}"], **attributes))
-        return self._nodes[-1].output[0]
+        return str(self._nodes[-1].output[0])
 
     def norm(self, layer: nn.LayerNorm, x: str) -> str:
         return self.op("LayerNormalization", x, floats(layer.weight), floats(layer.bias), epsilon=layer.eps)
@@ -86,4 +86,4 @@ class Int8Graph:
 
     def _constant(self, value: list[int] | NDArray[Any]) -> str:
         self._constants.append(numpy_helper.from_array(np.asarray(value), f"c{len(self._constants)}"))
-        return self._constants[-1].name
+        return str(self._constants[-1].name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from comity.training.settings import Cascade, Ensemble, Judge, Linear, Neural, Screen, Settings
 
@@ -40,11 +41,11 @@ _VDCNN = replace(
 _LSTMS = ("bilstm", "bilstm-vectors", "bilstm-attention", "bilstm-small", "bilstm-relu", "bilstm-weighted")
 
 
-def _recurrent(cell: str, layers: int) -> dict[str, Recipe]:
+def _recurrent(cell: Literal["gru", "lstm"], layers: int) -> dict[str, Recipe]:
     name = f"Bidirectional {cell.upper()}"
     learned, pretrained = (
         replace(s, encoder=cell, layers=layers, pooling="last") for s in (_LEARNED, _PRETRAINED)
-    )  # type: ignore[arg-type]
+    )
     attending = replace(pretrained, pooling="attention")
     return {
         f"bi{cell}": Recipe("A", f"{name} on learned embeddings", learned, _A_RECURRENT),
@@ -77,7 +78,7 @@ RECIPES = {
         "A",
         "Very deep CNN on characters, 9 to 49 layers",
         replace(
-            _VDCNN, reads="characters", vectors="", width=16, window=256, length=512, shortcuts=True, epochs=4
+            _VDCNN, reads="characters", vectors="", width=16, window=256, length=512, shortcuts=True
         ),
         _A_VDCNN,
     ),
@@ -96,7 +97,7 @@ RECIPES = {
     "charcnn-lstm": Recipe(
         "B",
         "BiLSTM on word vectors made from characters",
-        replace(_RELU, reads="spellings", vectors="", width=96, dense=(), dropout=0.1, epochs=3),
+        replace(_RELU, reads="spellings", vectors="", width=96, dense=(), dropout=0.1, epochs=3, length=600),
         _B,
     ),
     "bilstm-weighted": Recipe(
@@ -109,7 +110,7 @@ RECIPES = {
     "conv-gru": Recipe(
         "A",
         "A convolution under a bidirectional GRU with attention",
-        replace(_PRETRAINED, convolution=64, encoder="gru", pooling="attention"),
+        replace(_PRETRAINED, convolution=64, encoder="gru", pooling="attention", length=600),
         {**_A_RECURRENT, "convolution": 256},
     ),
     "screen": Recipe(

@@ -16,7 +16,7 @@ from comity.training.learner import bag, floats, quantised, zero_table
 
 _BUCKETS, _UNITS = 2**16, 32
 _BATCH, _EPOCHS, _LEAST_STEPS = 128, 6, 200
-_RATE, _TABLE_RATE = 0.01, 0.004
+_RATE, _TABLE_RATE = 0.005, 0.02
 _FLIP = 0.5
 
 

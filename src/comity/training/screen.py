@@ -52,7 +52,7 @@ class ScreenLearner(Learner):
         linear = total[:, width:] + bag(self.pairs, pairs, pair_bounds[:-1], "sum")
         linear = _LINEAR_GAIN * linear / (sizes + DAMPING).sqrt() + self.linear_bias
         mean = (deep + linear) / 2
-        # Each head is moved by what pooling does to their mean, so that they still average to the scorer's logit.
+        # Each head is moved by what pooling does to their mean, so that they average to the scorer's logit.
         heads = pool_windows(torch.stack([deep.float(), linear]), firsts)
         return heads + (pool_windows(mean, firsts) - heads.mean(0)).detach()
 

@@ -197,7 +197,7 @@ class Trainer:
             return self.train
         rows = np.flatnonzero((self.train.targets[:, self._augmented_labels(settings)] >= 0.5).any(axis=1))
         copies = swap_entities(
-            [self.train.text(row) for row in rows],
+            [self.train.text(row) for row in rows.tolist()],
             kinds=settings.entities,
             recogniser=settings.recogniser,
             copies=settings.copies,

@@ -67,7 +67,7 @@ class JudgeLearner(Learner):
         self, settings: Judge, encoder: Encoder, lexicon: Lexicon, train: Examples, prior: Tensor
     ) -> None:
         super().__init__()
-        self.window, self.bfloat16 = min(settings.window, len(encoder.positions) - 2), settings.bfloat16
+        self.window, self.halved = min(settings.window, len(encoder.positions) - 2), settings.bfloat16
         scales = np.maximum(np.abs(encoder.vectors).max(axis=1, keepdims=True), 1e-8) / np.float32(127)
         self.arrays = {
             "vocabulary": lexicon.vocabulary,
@@ -102,7 +102,7 @@ class JudgeLearner(Learner):
             self.norm(on_device(self, vectors)),
             on_device(self, mask.cumsum().reshape(mask.shape) - 1),
         )
-        with torch.autocast("cpu", enabled=self.bfloat16):
+        with torch.autocast("cpu", enabled=self.halved):
             for block in self.blocks:
                 x = block(x, places, on_device(self, mask), last=block is self.blocks[-1])
         return pool_windows(_HEAD_GAIN * self.output(x.float()), firsts)[None]

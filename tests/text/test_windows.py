@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+
+from comity.text.windows import pool_each, windows
+
+
+@pytest.mark.parametrize("length", [1, 127, 128, 129, 240, 241, 5000])
+def test_windows_cover_a_text_and_overlap(length):
+    begins, lengths, _ = windows(np.array([0, length]), 128)
+    ends = begins + lengths
+    assert (begins[0], ends[-1]) == (0, length)
+    assert lengths.max() <= 128
+    assert (ends[:-1] - begins[1:] == 16).all()
+
+
+def test_more_of_the_same_does_not_raise_a_logit_and_one_high_window_decides():
+    logits = np.full((201, 1), -6, np.float32)
+    logits[200] = 5
+    pooled = pool_each(logits, np.array([0, 1, 101, 201]))[:, 0]
+    assert pooled[:2] == pytest.approx([-6, -6])
+    assert 3 < pooled[2] < 5

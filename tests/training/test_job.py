@@ -1,0 +1,93 @@
+"""A training run as a user meets it: tasks, mistakes, the output folder and resuming."""
+
+import numpy as np
+import pytest
+
+import comity
+from comity import storage
+from comity.evaluation.metrics import mean_auc
+from comity.training import loop, train
+from comity.training.examples import classes_of
+
+
+@pytest.mark.parametrize(
+    ("settings", "labels"),
+    [({"task": "binary"}, 1), ({"task": "classes"}, 2), ({"balanced": True}, 2), ({"fine_tune": True}, 2)],
+)
+def test_each_task_and_option_learns(settings, labels, train_tiny, toy, tmp_path):
+    scores = comity.load(train_tiny("screen", tmp_path / "model", settings)).predict_proba(toy.texts)
+    assert scores.shape[1] == labels
+    assert mean_auc(toy.targets.max(axis=1, keepdims=True), scores.max(axis=1, keepdims=True)) > 0.95
+
+
+def test_a_comment_with_several_labels_has_the_rarest_as_its_class():
+    assert classes_of(np.array([[1, 1], [1, 0], [0, 0]], np.float32)).tolist() == [1, 0, 2]
+
+
+def test_labels_may_be_words_fractions_or_unknown(train_tiny, toy, write_rows, tmp_path):
+    spellings = [["FALSE", "no", "0.1", "", "0"], ["TRUE", "yes", "0.9", "-1", "1.0"]]
+    rows = [row | {"rude": spellings[row["rude"]][i % 5]} for i, row in enumerate(toy.rows)]
+    folder = train_tiny("logistic", tmp_path / "model", data=write_rows(tmp_path / "spelled.csv", rows))
+    assert mean_auc(toy.targets, comity.load(folder).predict_proba(toy.texts)) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings", "message"),
+    [
+        ("bilstm-atention", {}, "Did you mean bilstm-attention"),
+        ("logistic", {"epoch": 1}, "Did you mean epochs"),
+        ("logistic", {"epochs": "many"}, "whole number from 1"),
+        ("nbsvm", {"task": "classes"}, "loss=log"),
+        ("bilstm-relu", {"vectors": "en_missing_model"}, "en_missing_model"),
+        ("cascade-band", {"members": "logistic"}, "2 to 100 members"),
+        ("comity", {"budgets": "0.5"}, "3 members and 1 budgets"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_is_written(recipe, settings, message, toy, tmp_path):
+    with pytest.raises(comity.InputError, match=message):
+        train(toy.file, recipe, tmp_path / "model", settings=settings, quiet=True)
+    assert not (tmp_path / "model").exists()
+
+
+def test_data_that_cannot_be_learned_is_refused(train_tiny, toy, write_rows, tmp_path):
+    for rows, message in ((toy.rows[:10], "at least 20"), ([r | {"menace": 0} for r in toy.rows], "'menace'")):
+        with pytest.raises(comity.InputError, match=message):
+            train_tiny("logistic", tmp_path / "model", data=write_rows(tmp_path / "data.csv", rows))
+
+
+def test_only_force_replaces_a_model_and_other_files_stay(train_tiny, tmp_path):
+    folder = train_tiny("logistic", tmp_path / "model")
+    (folder / "notes.txt").write_text("mine")
+    with pytest.raises(comity.InputError, match="--force"):
+        train_tiny("nbsvm", folder)
+    assert storage.read(folder).training["recipe"] == "logistic"
+
+    train_tiny("nbsvm", folder, force=True)
+    assert storage.read(folder).training["recipe"] == "nbsvm"
+    assert (folder / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("recipe", ["screen", "bilstm"])
+def test_a_resumed_run_ends_where_an_unbroken_one_does(recipe, train_tiny, toy, monkeypatch, tmp_path):
+    short = {"epochs": 2, "batch": 32}
+    unbroken = comity.load(train_tiny(recipe, tmp_path / "unbroken", short)).predict_proba(toy.texts)
+    step, steps = loop._step, []
+
+    def interrupted(*arguments):
+        steps.append(None)
+        if len(steps) == 16:
+            raise KeyboardInterrupt
+        return step(*arguments)
+
+    monkeypatch.setattr(loop, "_step", interrupted)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        train_tiny(recipe, tmp_path / "model", short)
+    with pytest.raises(comity.InputError, match="--resume"):
+        train_tiny(recipe, tmp_path / "model", short)
+    with pytest.raises(comity.InputError, match="other data, settings or seed"):
+        train_tiny(recipe, tmp_path / "model", short, resume=True, seed=1)
+
+    resumed = comity.load(train_tiny(recipe, tmp_path / "model", short, resume=True))
+    assert len(steps) == 2 * 12 + 1
+    np.testing.assert_allclose(resumed.predict_proba(toy.texts), unbroken, atol=1e-5)
