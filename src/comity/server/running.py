@@ -22,7 +22,7 @@ from comity.server.app import create_app
 from comity.server.perspective.scale import caveat
 from comity.server.protocol import Protocol
 from comity.server.settings import Settings
-from comity.server.warming import warm_detector
+from comity.server.warming import compile_in_another_process, warm_detector
 
 _SETTINGS_VARIABLE = "_COMITY_WORKER_SETTINGS"
 _SHARED_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
@@ -45,6 +45,8 @@ def run(settings: Settings) -> None:
         listener = cleanup.enter_context(_listen(settings))
         feedback.check(Path(settings.feedback_db))
         print("Loading the model. The first start also compiles its kernels.", file=sys.stderr)
+        if settings.workers == 1:
+            compile_in_another_process(settings.model, settings.policy)
         # With several workers this one is not served, but it has checked the model and compiled the kernels.
         app: FastAPI | str = _warm_app(settings, None)
         if warning := caveat(settings.model):

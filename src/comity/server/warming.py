@@ -1,5 +1,10 @@
-"""Loading a detector so that no caller waits for its kernels to compile."""
+"""Loading a detector so that no caller waits for its kernels to compile.
 
+`python -m comity.server.warming MODEL [POLICY]` only fills Numba's cache.
+"""
+
+import subprocess
+import sys
 from dataclasses import replace
 
 from comity import storage
@@ -21,9 +26,19 @@ def warm_detector(model: str, policy: str | None = None) -> Detector:
     return detector
 
 
+def compile_in_another_process(model: str, policy: str | None) -> None:
+    """A process that compiles keeps some 100 MB more for good. Any error is left for `warm_detector`."""
+    arguments = [model] if policy is None else [model, policy]
+    subprocess.run([sys.executable, "-P", "-m", __name__, *arguments], capture_output=True, check=False)
+
+
 def _visit_every_stage(model: str) -> None:
     """No comment is sure to reach the last stage of every model, so use a copy that passes them all on."""
     folder, mode = storage.locate(model)
     stored = storage.read(folder)
     links: list[Link] = [Band(-1, 1)] * len(stored.modes[mode])
     Detector(replace(stored, modes={mode: links}), mode, threads=1).predict(_COMMENTS[:2])
+
+
+if __name__ == "__main__":
+    warm_detector(*sys.argv[1:])
