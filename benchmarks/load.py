@@ -177,6 +177,7 @@ def measure_slow_work(port: int, probes: Iterator[bytes], texts: list[str], seco
         "20 kB with `spanAnnotations`": post(ANALYZE, {"comment": {"text": post_of_20_kb}, **spans}),
         "100 doubtful comments, explained": post(OWN, {"texts": costly, "explain": True}),
         "20 kB, explained": post(OWN, {"text": post_of_20_kb, "explain": True}),
+        "1 MB, explained": post(OWN, {"text": megabyte, "explain": True}),
         "A file of 3,000 doubtful comments": post(f"{OWN}-file?name=a.txt", "\n".join(costly * 30).encode()),
     }
 
@@ -185,6 +186,7 @@ def measure_slow_work(port: int, probes: Iterator[bytes], texts: list[str], seco
         await send(port, takewhile(lambda _: not sending.done(), probes), 1, other)
         await sending
 
+    uvloop.run(send(port, iter([post(f"{OWN}-file?name=a.txt", b"Loads Arrow.")]), 1, Tally()))
     print("| One caller keeps sending | Each takes, ms | Another's median, ms | Slowest 1%, ms | Not 200 |")
     print("|---" * 5 + "|")
     for name, work in works.items():

@@ -11,7 +11,7 @@ from comity.server.refusals import Refusal, overloaded
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
-_PATIENCE_SECONDS = 0.002
+_PATIENCE_SECONDS = 0.004
 
 
 class Batcher(Generic[Job, Answer]):
