@@ -6,11 +6,13 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from comity.adapting import correction, validation
+import comity
+from comity.adapting import correction, folder, validation
 from comity.adapting.regression import Sparse, log_loss, regress
 from comity.adapting.validation import Change, adapt
-from comity.cascade import Band, Stage
+from comity.cascade import Band, Route, Stage
 from comity.errors import InputError
+from comity.stages.lanes import LANES
 from comity.stages.scorer import Part
 from comity.storage import Model
 from comity.tables.labelled import Labelled
@@ -102,6 +104,22 @@ def test_labels_that_are_noise_change_nothing(model, seed, copies):
     adapted = adapt(model, labelled(texts * copies, toxic=np.tile(truth, copies)))
     assert adapted.model is model
     assert adapted.outcomes["toxic"].after == adapted.outcomes["toxic"].before
+
+
+def test_a_model_with_a_router_is_adapted_saved_and_still_routes(model, tmp_path):
+    hidden = np.zeros((1, 2 + 1 + LANES + 1), np.float32)
+    hidden[0, 0] = 10  # It passes on what the first stage finds toxic.
+    arrays = {"word_rows": np.zeros((1, LANES), np.int8), "hidden": hidden, "output": np.float32([10, -10])}
+    routed = replace(model, modes={"balanced": [Route(Part("router", {}, arrays), 1e-3)]})
+    adapted, unseen = adapt(routed, community()), comments(90, seed=1)
+    folder.save(adapted, tmp_path / "ours", tmp_path / "base", "decisions.csv")
+    results = list(comity.load(tmp_path / "ours").stream(unseen))
+    assert {result.stage for result in results} == {"first", "second"}
+    assert [result.scores["toxic"] for result in results] == pytest.approx(
+        scores(adapted.model, unseen)[:, 0]
+    )
+    right = [("toxic" in r.labels) == ("grobble" in text) for r, text in zip(results, unseen, strict=True)]
+    assert np.mean(right) > 0.9
 
 
 def test_a_model_that_is_right_already_is_kept(model):
