@@ -8,7 +8,24 @@ from comity.text.batch import Batch
 from comity.text.splitting import LONGEST_WORD
 from comity.text.words import spellings, split_batch, words_of
 
-PIECES = ["a", "B", " ", ".", "'", "*", "é", "e\u0301", "\u200b", "ａ", "ﬃ", "а", "😀", "&amp;", "&#105;", "<b>"]
+PIECES = [
+    "a",
+    "B",
+    " ",
+    ".",
+    "'",
+    "*",
+    "é",
+    "e\u0301",
+    "\u200b",
+    "ａ",
+    "ﬃ",
+    "а",
+    "😀",
+    "&amp;",
+    "&#105;",
+    "<b>",
+]
 TEXTS = st.lists(st.sampled_from(PIECES) | st.characters(), max_size=30).map("".join)
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 
@@ -48,7 +65,11 @@ def test_an_endless_word_is_cut_and_read_whole():
 
 def test_offsets_count_code_points_of_the_original():
     text = "😀 <i>ｉd&#105;ot</i> cafe\u0301 now"
-    assert [text[word.start : word.end] for word in words_of(text)][1:] == ["ｉd&#105;ot", "cafe\u0301", "now"]
+    assert [text[word.start : word.end] for word in words_of(text)][1:] == [
+        "ｉd&#105;ot",
+        "cafe\u0301",
+        "now",
+    ]
 
 
 @seeded
@@ -65,4 +86,6 @@ def test_words_with_offsets_are_those_that_models_read(text):
 def test_a_text_is_read_the_same_in_any_batch(texts):
     words, offsets = split_batch(Batch.of(texts))
     spelled = spellings(words, offsets[-1])
-    assert [" ".join(spelled[offsets[i] : offsets[i + 1]]) for i in range(len(texts))] == list(map(read, texts))
+    assert [" ".join(spelled[offsets[i] : offsets[i + 1]]) for i in range(len(texts))] == list(
+        map(read, texts)
+    )

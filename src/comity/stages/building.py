@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,7 +21,7 @@ _KINDS: dict[str, Callable[[Part, int], Scorer]] = {
     "linear": Linear,
     "transformer": Transformer,
 }
-_PIECES_PER_THREAD = 4
+_PIECES_PER_THREAD = 6
 
 
 class Softmax:
@@ -44,7 +45,7 @@ def build_scorer(part: Part, labels: int) -> Scorer:
 
 
 def run_scorer(scorer: Scorer, batch: Batch, threads: int) -> Floats:
-    """Return the scorer's logits. A batch that is large enough is shared out in pieces of like length."""
+    """Return the scorer's logits. A batch that is large enough is shared out in pieces of as many bytes."""
     if threads == 1 or batch.size == 1:
         return scorer.logits(batch)
     sizes = batch.ends - batch.starts
@@ -52,11 +53,8 @@ def run_scorer(scorer: Scorer, batch: Batch, threads: int) -> Floats:
     count = min(total // scorer.grain, threads * _PIECES_PER_THREAD)
     if count < 2:
         return scorer.logits(batch)
-    order = np.argsort(sizes)
-    pieces = np.split(order, np.searchsorted(np.cumsum(sizes[order]), np.arange(1, count) * total // count))
+    cuts = np.searchsorted(np.cumsum(sizes), np.arange(1, count) * total // count).tolist()
+    pieces = [batch.take(slice(*rows)) for rows in pairwise([0, *cuts, batch.size])]
     # A pool for each call costs little at this size, and leaves no threads to go missing after a fork.
     with ThreadPoolExecutor(min(threads, count)) as pool:
-        in_order = np.concatenate(list(pool.map(lambda rows: scorer.logits(batch.take(rows)), pieces)))
-    logits = np.empty_like(in_order)
-    logits[order] = in_order
-    return logits
+        return np.concatenate(list(pool.map(scorer.logits, pieces)))

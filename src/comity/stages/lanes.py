@@ -55,19 +55,22 @@ class _Code:
             builder.store(builder.load(place), target, align=1)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def pool_rows(typing: Any, table: Any, rows: Any, column: Any, top: Any, total: Any) -> Any:
-    """For `LANES` columns of an int8 table, raise `top` to the rows' maximum and add their sum to `total`."""
+def _pooler(lanes: int) -> Any:
+    @intrinsic  # type: ignore[untyped-decorator]
+    def pool(typing: Any, table: Any, rows: Any, column: Any, top: Any, total: Any) -> Any:
+        """For `lanes` int8 columns, raise `top` to the rows' maximum and add their sum to `total`."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def update(_: Any, row: Any, highest: Any, so_far: Any) -> list[Any]:
-            higher = builder.select(builder.icmp_signed(">", row, highest), row, highest)
-            return [higher, builder.add(so_far, builder.sext(row, so_far.type))]
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            def update(_: Any, row: Any, highest: Any, so_far: Any) -> list[Any]:
+                higher = builder.select(builder.icmp_signed(">", row, highest), row, highest)
+                return [higher, builder.add(so_far, builder.sext(row, so_far.type))]
 
-        code = _Code(LANES, context, builder, signature, arguments)
-        code.fold(code.others, update)
+            code = _Code(lanes, context, builder, signature, arguments)
+            code.fold(code.others, update)
 
-    return types.void(table, rows, types.intp, top, total), generate
+        return types.void(table, rows, types.intp, top, total), generate
+
+    return pool
 
 
 def _adder(lanes: int) -> Any:
@@ -90,4 +93,5 @@ def _adder(lanes: int) -> Any:
     return add
 
 
+pool_rows, pool_wide_rows = _pooler(LANES), _pooler(WIDE_LANES)
 add_rows, add_wide_rows = _adder(LANES), _adder(WIDE_LANES)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from comity.compiling import kernel, step
+from comity.compiling import kernel, prefetch, step
 from comity.errors import ModelError
 from comity.stages.embedding import Embedding
-from comity.stages.lanes import LANES, WIDE_LANES, add_rows, add_wide_rows, padded, pool_rows
+from comity.stages.lanes import LANES, WIDE_LANES, add_rows, add_wide_rows, padded, pool_rows, pool_wide_rows
 from comity.stages.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int32s, Int64s
 from comity.text.batch import Batch
@@ -24,11 +24,12 @@ from comity.text.subwords import MOST_SUBWORDS, subwords
 from comity.text.windows import pool, window_count, window_range
 
 LARGEST_WINDOW = 256
-"""So that a window's words and pairs fill at most a quarter of a set's slots."""
 DAMPING = 4.0
 """The linear score is divided by `sqrt(distinct words + DAMPING)`."""
 
-SET_SLOTS = 2048
+SLOTS_PER_TOKEN = 16
+"""A window's words and pairs fill at most an eighth of a set, so that a key seldom tries a second slot."""
+_REPEATED = -(2**31)
 
 
 class _Weights(NamedTuple):
@@ -86,9 +87,9 @@ class Screen:
 @step
 def _is_new(seen: Hashes, key: np.uint64) -> bool:
     """Add a key other than 0 to a set."""
-    slot = bucket(key, SET_SLOTS)
-    while (seen[slot] != 0) & (seen[slot] != key):
-        slot = (slot + 1) & (SET_SLOTS - 1)
+    slot = np.uint64(bucket(key, len(seen)))
+    while min(seen[slot], seen[slot] ^ key):  # Neither empty nor the key, in one branch that is seldom taken.
+        slot = (slot + np.uint64(1)) % np.uint64(len(seen))
     new = seen[slot] == 0
     seen[slot] = key
     return bool(new)
@@ -100,23 +101,35 @@ def distinct(
 ) -> tuple[int, int]:
     """List each word's token once in `firsts`, and each pair's bucket once in `pairs`."""
     seen[:] = 0
-    words = pair_count = 0
     previous = np.uint64(0)
-    for token in tokens:
+    for at in range(len(tokens)):
+        token = tokens[at]
         key = np.uint64(token + 1) if token >= 0 else hashes[~token]
-        firsts[words] = token
-        words += _is_new(seen, key)
-        pairs[pair_count] = bucket(pair(previous, key), buckets)
-        pair_count += _is_new(seen, ~np.uint64(pairs[pair_count]))
+        both = bucket(pair(previous, key), buckets)
+        firsts[at] = token if _is_new(seen, key) else _REPEATED
+        pairs[at] = both if _is_new(seen, ~np.uint64(both)) else _REPEATED
         previous = key
-    return words, pair_count
+    return _without_repeats(firsts[: len(tokens)]), _without_repeats(pairs[: len(tokens)])
+
+
+@step
+def _without_repeats(items: Int32s) -> int:
+    """A loop of its own: a look-up in the set would wait for each store whose place depends on the last."""
+    count = np.uint64(0)
+    for item in items:
+        items[count] = item
+        count += np.uint64(item != _REPEATED)
+    return int(np.int64(count))
 
 
 @step
 def _pool(table: Int8s, rows: Int32s, s: _Scratch, afresh: bool) -> None:
     for column in range(0, table.shape[1] if afresh else 0):
         s.top[column], s.total[column] = -128, 0
-    for column in range(0, table.shape[1], LANES):
+    wide = table.shape[1] - table.shape[1] % WIDE_LANES
+    for column in range(0, wide, WIDE_LANES):
+        pool_wide_rows(table, rows, column, s.top, s.total)
+    for column in range(wide, table.shape[1], LANES):
         pool_rows(table, rows, column, s.top, s.total)
 
 
@@ -148,7 +161,8 @@ def _mlp(w: _Weights, s: _Scratch) -> None:
     for unit in range(0, len(s.units), WIDE_LANES):
         add_wide_rows(w.hidden, s.counting[: len(s.features)], unit, s.features, s.units)
     for unit in range(units):
-        s.units[unit] = max(s.units[unit], np.float32(0))
+        # As `max`, this would become a masked store, which is slow on AMD's CPUs.
+        s.units[unit] = (s.units[unit] + abs(s.units[unit])) * np.float32(0.5)
     for label in range(len(s.deep)):
         s.deep[label] = w.output[-1, label]
     for label in range(0, len(s.deep), LANES):
@@ -157,19 +171,23 @@ def _mlp(w: _Weights, s: _Scratch) -> None:
 
 @step
 def _window(words: Words, tokens: Int32s, w: _Weights, s: _Scratch, logits: Floats) -> None:
+    for token in tokens:
+        prefetch(w.word_rows, max(token, 0))
     size, pairs = distinct(tokens, words.hashes, len(w.pair_rows), s.seen, s.tokens, s.pairs)
+    for row in s.pairs[:pairs]:
+        prefetch(w.pair_rows, row)
     pooled, share = len(s.features) // 2, np.float32(1 / size)
-    _pool(w.pair_rows, s.pairs[:pairs], s, True)
-    for label in range(len(logits)):
-        logits[label] = s.total[label] * w.pair_scale[label]
     _pool_words(words, s.tokens[:size], w, s)
     for column in range(pooled):
         s.features[column] = np.float32(s.top[column]) * w.scale[column]
         s.features[pooled + column] = np.float32(s.total[column]) * w.scale[column] * share
+    for label in range(len(logits)):
+        logits[label] = s.total[pooled + label] * w.scale[pooled + label]
     _mlp(w, s)
+    _pool(w.pair_rows, s.pairs[:pairs], s, True)
     damping = 1 / np.sqrt(size + DAMPING)
     for label in range(len(logits)):
-        linear = logits[label] + s.total[pooled + label] * w.scale[pooled + label]
+        linear = logits[label] + s.total[label] * w.pair_scale[label]
         logits[label] = s.deep[label] + linear * damping
 
 
@@ -194,7 +212,7 @@ def _screen(data: Bytes, starts: Int64s, ends: Int64s, weights: tuple[Any, ...],
     rows, tokens = np.empty(len(words.hashes), np.int32), np.empty(len(words.hashes), np.int32)
     labels, width, repairing = len(w.pair_scale), w.word_rows.shape[1], scratch_for_repair()
     s = _Scratch(
-        np.empty(SET_SLOTS, np.uint64),
+        np.empty(SLOTS_PER_TOKEN * window, np.uint64),
         np.empty(window + 1, np.int32),
         np.empty(window + 1, np.int32),
         np.empty(MOST_SUBWORDS, np.int32),

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import accumulate, pairwise
+from io import BytesIO
+from itertools import accumulate, pairwise, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -32,12 +33,12 @@ class Batch(NamedTuple):
     @classmethod
     def of(cls, texts: Sequence[str], first: int = 0) -> Batch:
         """Encode `texts`. An error names a text by its index, counted from `first`."""
-        encoded = [text.encode("utf-8", "surrogatepass") for text in texts]
-        sizes = list(map(len, encoded))
+        data = BytesIO()
+        sizes = list(map(data.write, map(str.encode, texts, repeat("utf-8"), repeat("surrogatepass"))))
         if max(sizes, default=0) > MAX_TEXT_BYTES:
             raise _too_long(first + sizes.index(max(sizes)))
         offsets = np.fromiter(accumulate(sizes, initial=0), np.int64, len(sizes) + 1)
-        return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets[:-1], offsets[1:])
+        return cls(np.frombuffer(data.getvalue(), np.uint8), offsets[:-1], offsets[1:])
 
     @property
     def size(self) -> int:
@@ -57,6 +58,8 @@ def batches(texts: Iterable[str]) -> Iterator[Batch]:
             f"Expected a list of strings, or one column of them, not {type(texts).__name__}. "
             "For one comment, use score(text) or pass [text]."
         )
+    if isinstance(texts, list | tuple) and set(map(type, texts)) == {str}:
+        return _listed_batches(texts)
     column = _as_arrow(texts)
     return _batches(texts) if column is None else _arrow_batches(column)
 
@@ -115,10 +118,17 @@ def _viewed(strings: pa.Array, first: int) -> Batch:
     return Batch(data, starts, starts + sizes)
 
 
-def _batches(texts: Iterable[str]) -> Iterator[Batch]:
+def _listed_batches(texts: Sequence[str]) -> Iterator[Batch]:
+    """As `_batches`, with no step of Python for each text, which would cost a tenth of the screen's time."""
+    for at in range(0, len(texts), _BATCH_TEXTS):
+        some = texts[at : at + _BATCH_TEXTS]
+        yield from [Batch.of(some, at)] if sum(map(len, some)) <= _BATCH_CHARACTERS else _batches(some, at)
+
+
+def _batches(texts: Iterable[str], first: int = 0) -> Iterator[Batch]:
     held: list[str] = []
-    first = characters = 0
-    for index, text in enumerate(texts):
+    characters = 0
+    for index, text in enumerate(texts, first):
         if not isinstance(text, str):
             raise InputError(
                 f"The comment at index {index} is {type(text).__name__}, not text. "

@@ -21,13 +21,17 @@ _SPACE, _AMPERSAND, _OPEN = b" &<"
 
 
 @step
+def _is_special(byte: int) -> bool:
+    control = (byte < 9) | ((byte > 13) & (byte < 32))
+    return control | (byte > 126) | (byte == _AMPERSAND) | (byte == _OPEN)
+
+
+@step
 def is_plain(text: Bytes) -> bool:
     """Whether `fold` would leave the words of `text` as they are. Branch-free, so that it vectorises."""
     special = False
     for at in range(len(text)):
-        byte = text[at]
-        control = (byte < 9) | ((byte > 13) & (byte < 32))
-        special |= control | (byte > 126) | (byte == _AMPERSAND) | (byte == _OPEN)
+        special |= _is_special(text[at])
     return not special
 
 
@@ -65,6 +69,9 @@ def fold(text: Bytes, out: Bytes, sources: Int32s) -> int:
     """
     at = size = 0
     while at < len(text):
+        if not len(sources) and not _is_special(text[at]):
+            out[size], at, size = text[at], at + 1, size + 1
+            continue
         begin, written = at, size
         at, point = _decode(text, at)
         if point == _OPEN:

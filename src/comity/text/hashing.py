@@ -6,13 +6,13 @@ from comity.compiling import step
 from comity.text.arrays import Bytes
 
 SEED = np.uint64(0xCBF29CE484222325)
-_PRIME = np.uint64(0x100000001B3)
+PRIME = np.uint64(0x100000001B3)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @step
 def extend(state: np.uint64, value: int | np.integer) -> np.uint64:
-    return (state ^ np.uint64(value)) * _PRIME
+    return (state ^ np.uint64(value)) * PRIME
 
 
 @step
@@ -40,5 +40,5 @@ def hash_name(name: str) -> np.uint64:
     """Return `hash_of` for a constant, without compiling anything."""
     state = int(SEED)
     for byte in name.encode():
-        state = (state ^ byte) * int(_PRIME) % 2**64
+        state = (state ^ byte) * int(PRIME) % 2**64
     return np.uint64(state)

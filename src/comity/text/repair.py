@@ -6,9 +6,9 @@ the words. A known word is never split or respelled, so `assessor` and `Scunthor
 
 import numpy as np
 
-from comity.compiling import kernel, step
+from comity.compiling import kernel, prefetch, step
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
-from comity.text.hashing import SEED, extend
+from comity.text.hashing import SEED, bucket, extend
 from comity.text.splitting import LONGEST_WORD, Words
 from comity.text.vocabulary import STANDS_FOR, UNKNOWN, find, respell
 
@@ -138,7 +138,9 @@ def read_tokens(
     count: int,
 ) -> int:
     """Append the tokens of the words from `first` to `end` to the `count` so far. Return the new count."""
-    for at in range(first, end):  # A loop of its own, so that the cache misses overlap.
+    for at in range(first, end):
+        prefetch(slots, bucket(words.hashes[at], len(slots)))
+    for at in range(first, end):
         rows[at] = find(slots, words.hashes[at])
     at = tried_until = first
     while at < end:

@@ -15,6 +15,7 @@ from comity.compiling import kernel, step
 from comity.text.arrays import Bytes, Hashes, Int32s
 from comity.text.folding import MAX_GROWTH, fold, is_plain
 from comity.text.hashing import SEED, extend, hash_name
+from comity.text.prefix import READ_AHEAD, read_prefix
 
 LONGEST_WORD = 48
 """A longer run of letters is cut into several words, so that the work for any one word is bounded."""
@@ -81,7 +82,10 @@ def split(text: Bytes, words: Words, first: int, spans: Int32s) -> int:
 
         if not _PUNCTUATION[byte]:
             limit = out + np.uint64(LONGEST_WORD)
-            recent = np.uint32(0)  # the last three bytes written
+            recent = np.uint64(0)  # the last three bytes written
+            if at + np.uint64(READ_AHEAD) <= end:
+                size, state, recent = read_prefix(text, at, letters, out, state)
+                at, out = at + size, out + size
             while at < end:
                 byte = _LETTER[text[at]]
                 if not byte:
@@ -91,9 +95,9 @@ def split(text: Bytes, words: Words, first: int, spans: Int32s) -> int:
                 if out >= limit and byte & 0xC0 != 0x80:
                     break
                 at += one
-                if recent != byte * 0x010101 or byte <= _NINE:
+                if recent != np.uint64(byte * 0x010101) or byte <= _NINE:
                     letters[out], state = byte, extend(state, byte)
-                    out, recent = out + one, np.uint32((recent << 8 | byte) & 0xFFFFFF)
+                    out, recent = out + one, recent >> np.uint64(8) | np.uint64(byte << 16)
 
             if _opens_address(text, at, state):
                 while at < end and _IN_URL[text[at]]:
@@ -109,6 +113,7 @@ def split(text: Bytes, words: Words, first: int, spans: Int32s) -> int:
             spans[count, 0], spans[count, 1] = begin, at
         hashes[count], bounds[count + 1] = state, out
         count += 1
+        at += np.uint64(text[min(at, end - one)] == _SPACE)  # Saves a turn of the loop, and its branches.
     return count
 
 

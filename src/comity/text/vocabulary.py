@@ -29,7 +29,7 @@ def index(spelled: Bytes) -> tuple[Hashes, int]:
     count = 0
     for byte in spelled:
         count += (byte == _SPACE) | (byte == ALIAS)
-    slots = np.zeros(2 * count + 1, np.uint64)
+    slots = np.zeros(3 * count + 1, np.uint64)
     begin = row = 0
     for at in range(len(spelled)):
         if spelled[at] == _SPACE or spelled[at] == ALIAS:

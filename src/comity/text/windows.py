@@ -5,7 +5,7 @@ import numpy as np
 from comity.compiling import kernel, step
 from comity.text.arrays import Floats, Int64s
 
-SHARPNESS = 3.0
+SHARPNESS = 8.0
 """A text's logit is `log(mean(exp(SHARPNESS * z))) / SHARPNESS` over the logits `z` of its windows.
 
 Unlike a maximum, this does not grow as more text of the same kind is added. Unlike a mean, it lets one toxic

@@ -77,9 +77,7 @@ RECIPES = {
     "vdcnn-char": Recipe(
         "A",
         "Very deep CNN on characters, 9 to 49 layers",
-        replace(
-            _VDCNN, reads="characters", vectors="", width=16, window=256, length=512, shortcuts=True
-        ),
+        replace(_VDCNN, reads="characters", vectors="", width=16, window=256, length=512, shortcuts=True),
         _A_VDCNN,
     ),
     "cascade-band": Recipe(
@@ -116,7 +114,7 @@ RECIPES = {
     "screen": Recipe(
         "Comity",
         "Pooled word vectors and linear weights, in one kernel",
-        Screen(width=32, projection="deep", subwords=2**16, epochs=4, batch=128, table_rate=1, length=5000),
+        Screen(width=26, projection="deep", subwords=2**16, epochs=2, batch=128, table_rate=1, length=5000),
     ),
     "reader": Recipe(
         "Comity", "A small BiLSTM on pretrained vectors", Neural(units=80, pooling="max-mean", epochs=4)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from comity.compiling import kernel
 from comity.stages.scorer import Part
-from comity.stages.screen import DAMPING, SET_SLOTS, distinct
+from comity.stages.screen import DAMPING, SLOTS_PER_TOKEN, distinct
 from comity.text.arrays import Hashes, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.repair import tokens_of
@@ -76,7 +76,7 @@ def _sets(
     """Return each window's distinct tokens and its distinct pairs, each with their bounds."""
     found, pairs = np.empty(lengths.sum() + 1, np.int32), np.empty(lengths.sum() + 1, np.int32)
     word_bounds, pair_bounds = np.zeros(len(begins) + 1, np.int64), np.zeros(len(begins) + 1, np.int64)
-    seen = np.empty(SET_SLOTS, np.uint64)
+    seen = np.empty(SLOTS_PER_TOKEN * max(1, lengths.max()), np.uint64)
     for i, begin in enumerate(begins):
         window = tokens[begin : begin + lengths[i]]
         sizes = distinct(window, hashes, buckets, seen, found[word_bounds[i] :], pairs[pair_bounds[i] :])

@@ -70,7 +70,7 @@ class Embedded(Fitting):
 
 @dataclass(frozen=True, kw_only=True)
 class Screen(Embedded):
-    window: Annotated[int, 8, 256] = 128
+    window: Annotated[int, 8, 256] = 40  # Short, so that polite words around an insult do not drown it.
     pairs: Count = 2**18
     units: Count = 64
 
