@@ -15,7 +15,9 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(?:<!-- (not run|file): ([^\n]+?) -->\s*)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(
+    r"(?:<!-- (not run|file): ([^\n]+?) -->\s*)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE
+)
 
 
 def steps(page):
@@ -27,7 +29,8 @@ def steps(page):
         elif language == "sh" and not note:
             for line in code.replace("\\\n", " ").splitlines():
                 if re.search(r"(^|\| )comity ", line):
-                    yield f"__import__('subprocess').run(['bash', '-o', 'pipefail', '-c', {line!r}], check=True)"
+                    command = ["bash", "-o", "pipefail", "-c", line]
+                    yield f"__import__('subprocess').run({command!r}, check=True)"
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(steps(page))], ids=lambda page: page.name)
@@ -36,7 +39,11 @@ def test_the_examples_run(page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(steps(page)), encoding="utf-8")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     run = subprocess.run(
-        [sys.executable, "page.py"], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
+        [sys.executable, "page.py"],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
     )
     assert run.returncode == 0, run.stderr
 

@@ -50,7 +50,10 @@ def test_a_mistake_is_named_before_anything_is_written(recipe, settings, message
 
 
 def test_data_that_cannot_be_learned_is_refused(train_tiny, toy, write_rows, tmp_path):
-    for rows, message in ((toy.rows[:10], "at least 20"), ([r | {"menace": 0} for r in toy.rows], "'menace'")):
+    for rows, message in (
+        (toy.rows[:10], "at least 20"),
+        ([r | {"menace": 0} for r in toy.rows], "'menace'"),
+    ):
         with pytest.raises(comity.InputError, match=message):
             train_tiny("logistic", tmp_path / "model", data=write_rows(tmp_path / "data.csv", rows))
 
