@@ -26,6 +26,14 @@ SETS = {
     "developer_chat": 10_000,
     "toxic_spans": 4000,
 }
+# A row's weight, where it is not 1. The less a stage makes of word order, the less it can learn from the hate
+# sets, and the more it takes the mere name of a group as a cue.
+_WEIGHTS = {
+    "screen": {"dynahate": 0.1, "swapped": 0.2, "hatemoji": 0.2, "hatexplain": 0.2, "toxic_spans": 0.3}
+    | {"developer_chat": 0.4, "disguised": 0.5, "frames": 0.5, "buried": 0.5},
+    "reader": {"dynahate": 0.4, "swapped": 0.4, "hatemoji": 0.4, "hatexplain": 0.3, "toxic_spans": 0.4}
+    | {"developer_chat": 0.5, "disguised": 0.5, "buried": 0.5},
+}
 _PLAINLY_CLEAN = 0.01
 _SHORT = 160
 
@@ -55,8 +63,26 @@ def build(data: Path, pilot: comity.Detector) -> list[Row]:
         if row["toxic"] == 0:
             row |= {label: 0.0 for label in LABELS if row[label] is None}
         row["easy"] = bool(row["source"] == "jigsaw" and row["toxic"] == 0 and toxic < _PLAINLY_CLEAN)
-    reserved = _evaluation_texts(data)
-    return rows + [row for row in _generated(rows, random.Random(0)) if _letters(row["text"]) not in reserved]
+    return rows + _unreserved(data, _generated(rows, random.Random(0)))
+
+
+def dev_rows(data: Path) -> list[Row]:
+    """The generated ones come from dev rows and another seed, but from the same frames as in training."""
+    rows = [row for name in ("jigsaw", *SETS) for row in read_set(data, name, "dev")]
+    chance = random.Random(1)
+    generated = _unreserved(data, _generated(rows, chance))
+    return rows + chance.sample(generated, len(generated) // 3)
+
+
+def buried(rows: list[Row], chance: random.Random) -> list[Row]:
+    """Put short comments inside long clean ones, so that polite words do not drown an insult."""
+    hosts = [row["text"] for row in rows if row["easy"] and 300 < len(row["text"]) < 700]
+    short = [row for row in rows if row["source"] in ("jigsaw", "frames") and 0 < len(row["text"]) < 80]
+    toxic, clean = ([row for row in short if row["toxic"] == value] for value in (1, 0))
+    return [
+        _row("buried", sentences.bury(row["text"], chance.choice(hosts), chance), row)
+        for row in chance.choices(toxic, k=2000) + chance.choices(clean, k=2000)
+    ]
 
 
 def for_the_judge(rows: list[Row]) -> list[Row]:
@@ -64,12 +90,17 @@ def for_the_judge(rows: list[Row]) -> list[Row]:
     return [row for index, row in enumerate(rows) if not row["easy"] or index % 4 == 0]
 
 
-def _evaluation_texts(data: Path) -> set[str]:
+def weighted(rows: list[Row], stage: str) -> list[Row]:
+    return [row | {"weight": _WEIGHTS[stage].get(row["source"], 1.0)} for row in rows]
+
+
+def _unreserved(data: Path, generated: Iterator[Row]) -> list[Row]:
     """A short generated sentence can be a test case by chance, and must then stay out."""
     texts = [json.loads(line)["text"] for line in (data / "probes.jsonl").read_bytes().splitlines()]
     for path in (data / "eval").glob("*.parquet"):
         texts += pq.read_table(path, columns=["text"])["text"].to_pylist()
-    return set(map(_letters, texts))
+    reserved = set(map(_letters, texts))
+    return [row for row in generated if _letters(row["text"]) not in reserved]
 
 
 def _letters(text: str) -> str:

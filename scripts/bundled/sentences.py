@@ -121,3 +121,10 @@ def pad(text: str, chance: random.Random) -> str:
     sentences = chance.sample(LISTS["pleasantry"], chance.randint(1, 5))
     sentences.insert(chance.randint(0, len(sentences)), text if text[-1] in ".!?" else f"{text}.")
     return " ".join(sentences)
+
+
+def bury(text: str, host: str, chance: random.Random) -> str:
+    """Put a sentence between two of a longer text's."""
+    sentences = re.split(r"(?<=[.!?])\s+", host)
+    sentences.insert(chance.randint(0, len(sentences)), text)
+    return " ".join(sentences)

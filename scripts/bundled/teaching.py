@@ -1,5 +1,6 @@
 """Distillation: the judge's answers as part of the cheaper stages' targets."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -9,34 +10,39 @@ from scipy.special import expit
 
 from comity import storage
 from comity.stages.building import build_scorer, run_scorer
+from comity.text.arrays import Floats
 from comity.text.batch import Batch
 
-_READ_BYTES = 1500
-_ROWS_PER_FILE = 8192
+_READ_BYTES = 500
+_ROWS_PER_FILE = 4096
 _TEACHER_SHARE = 0.5
 
 
-def taught(rows: list[Row], judge: Path, cache: Path) -> list[Row]:
+def taught(rows: list[Row], judge: Path) -> list[Row]:
     """Mix each known label with the judge's answer, and fill each unknown one with it.
 
-    Plainly clean rows, and those too long to be worth the time, keep their labels.
+    Plainly clean rows, and those too long to be worth the time, keep their labels. The answers are not
+    calibrated: the students see the same mix of toxic and clean as the judge did.
     """
     asked = [row for row in rows if not row["easy"] and len(row["text"].encode()) <= _READ_BYTES]
-    answers = dict(zip(map(id, asked), _answers([row["text"] for row in asked], judge, cache), strict=True))
+    logits = kept_logits(judge, Batch.of([row["text"] for row in asked]))
+    answers = dict(zip(map(id, asked), np.nan_to_num(expit(logits)).tolist(), strict=True))
     return [row | _mixed(row, answers[id(row)]) if id(row) in answers else row for row in rows]
 
 
-def _answers(texts: list[str], judge: Path, cache: Path) -> list[list[float]]:
-    """Not calibrated: the students see the same mix of toxic and clean as the judge did."""
-    scorer = build_scorer(storage.read(judge).parts[0], len(LABELS))
-    cache.mkdir(exist_ok=True)
-    files = {first: cache / f"{first}.npy" for first in range(0, len(texts), _ROWS_PER_FILE)}
-    for first, file in files.items():
+def kept_logits(model: Path, batch: Batch) -> Floats:
+    """Run a model's one scorer. Its answers are kept in its folder, under the digest of what was asked."""
+    scorer = build_scorer(storage.read(model).parts[0], len(LABELS))
+    answers = []
+    for first in range(0, batch.size, _ROWS_PER_FILE):
+        piece = batch.take(slice(first, first + _ROWS_PER_FILE))
+        texts = b"\0".join(piece.data[start:end] for start, end in zip(piece.starts, piece.ends, strict=True))
+        file = model / f"answers-{hashlib.sha256(texts).hexdigest()[:16]}.npy"
         if not file.exists():
-            batch = Batch.of(texts[first : first + _ROWS_PER_FILE])
-            np.save(cache / "partial.npy", run_scorer(scorer, batch, os.cpu_count() or 1))
-            (cache / "partial.npy").replace(file)
-    return np.nan_to_num(expit(np.concatenate([np.load(file) for file in files.values()]))).tolist()
+            np.save(model / "partial.npy", run_scorer(scorer, piece, os.cpu_count() or 1))
+            (model / "partial.npy").replace(file)
+        answers.append(np.load(file))
+    return np.concatenate(answers)
 
 
 def _mixed(row: Row, answer: list[float]) -> Row:

@@ -17,19 +17,7 @@ def model_card(model: Model, quality: Quality, sweep: Sequence[Point]) -> str:
         "`model.json` has every setting. It knows only the kind of text that it was trained on, and repeats "
         "the judgements and the biases of those labels.",
         "## Scorers",
-        table(
-            ["Recipe", "Rows", "Vectors", "Epoch kept", "Seed"],
-            (
-                [
-                    scorer["recipe"],
-                    f"{scorer['rows']:,}",
-                    scorer["settings"].get("vectors") or "none",
-                    f"{scorer['best_epoch']} of {len(scorer['epochs'])}",
-                    scorer["seed"],
-                ]
-                for scorer in training["scorers"]
-            ),
-        ),
+        scorers_table(model),
         "## On held-out comments",
         f"These {quality.rows:,} comments of {_text(training['held_out_data'])} also chose the epoch, the "
         "calibration and the thresholds, so the figures are a little too good. Scores are calibrated at the "
@@ -48,6 +36,22 @@ def model_card(model: Model, quality: Quality, sweep: Sequence[Point]) -> str:
     if sweep:
         sections += ["## Routing", *_routing(model, sweep)]
     return "\n\n".join(sections) + "\n"
+
+
+def scorers_table(model: Model) -> str:
+    return table(
+        ["Recipe", "Rows", "Vectors", "Epoch kept", "Seed"],
+        (
+            [
+                scorer["recipe"],
+                f"{scorer['rows']:,}",
+                scorer["settings"].get("vectors") or "none",
+                f"{scorer['best_epoch']} of {len(scorer['epochs'])}",
+                scorer["seed"],
+            ]
+            for scorer in model.training["scorers"]
+        ),
+    )
 
 
 def _routing(model: Model, sweep: Sequence[Point]) -> list[str]:
