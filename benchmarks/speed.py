@@ -1,7 +1,7 @@
 """Time Comity beside alt-profanity-check and BERT-base, in one run on the same comments and cores.
 
     pip install ".[benchmark]"
-    python benchmarks/speed.py DATA_FOLDER
+    python benchmarks/speed.py DATA_FOLDER [--plot docs/speed.png]
 
 Everyone starts from Python strings and ends with probabilities, after a warm-up. Everyone may use all the
 cores that this process may: limit them with `taskset`. The first run downloads BERT-base (440 MB).
@@ -16,10 +16,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import comity
 from comity.errors import needs_extra
+from comity.evaluation.metrics import mean_auc
 from comity.evaluation.timing import LATENCY_COMMENTS, call_latency, fair_sample, median_seconds
-from comity.tables.labelled import read_texts
+from comity.tables.labelled import read_labelled, read_texts
 
 MODES = ("fast", "balanced", "accurate")
 PEER = "alt-profanity-check"
@@ -27,6 +30,7 @@ ALONE = "fast, one thread"
 BERT = "google-bert/bert-base-uncased"
 BERT_BATCH = 8
 ROUNDS = 3
+DETOXIFY_AUC = 0.9864  # As its authors publish it, on the whole test set.
 
 
 def batch_rates(scorers: dict[str, Callable[[list[str]], object]], texts: list[str]) -> dict[str, float]:
@@ -95,7 +99,34 @@ def show_ratio(name: str, ratio: float, target: int | None = None) -> None:
     show(name, f"{ratio:,.1f}x", verdict)
 
 
-def report(file: Path, rows: int | None, bert_seconds: float) -> None:
+def plot(test_file: Path, rates: dict[str, float], path: Path) -> None:
+    """Draw each detector's quality on the test file against its measured speed."""
+    with needs_extra("benchmark"):
+        from matplotlib.figure import Figure
+        from profanity_check import predict_prob
+
+    test = read_labelled(test_file, weight_column="weight")
+    scores = {mode: comity.load(mode).predict_proba(test.texts) for mode in MODES}
+    scores[PEER] = np.tile(predict_prob(test.texts)[:, None], len(test.labels))
+    aucs = {name: mean_auc(test.targets, found, test.weights) for name, found in scores.items()}
+    figure = Figure((7.5, 3.8), dpi=110, layout="constrained")
+    axes = figure.subplots()
+    axes.plot([rates[mode] for mode in MODES], [aucs[mode] for mode in MODES], "o-", color="#1f6f8b")
+    axes.plot([rates[PEER], rates[BERT]], [aucs[PEER], DETOXIFY_AUC], "s", color="grey")
+    titles = {mode: f"Comity {mode}" for mode in MODES} | {BERT: "BERT-base\n(Detoxify's published AUC)"}
+    for name, auc in (aucs | {BERT: DETOXIFY_AUC}).items():
+        place = {"xytext": (0, -8), "textcoords": "offset points", "ha": "center", "va": "top", "size": 9}
+        axes.annotate(titles.get(name, name), (rates[name], auc), **place)
+    axes.set(
+        xscale="log", xlabel="Comments a second, in a batch", ylabel="Mean AUC on part of Jigsaw's test set"
+    )
+    axes.margins(0.15)
+    axes.grid(alpha=0.25)
+    figure.savefig(path)
+
+
+def report(file: Path, rows: int | None, bert_seconds: float) -> dict[str, float]:
+    """Print the timings, and return everyone's comments a second."""
     with needs_extra("benchmark"):
         from profanity_check import predict_prob
 
@@ -138,6 +169,7 @@ def report(file: Path, rows: int | None, bert_seconds: float) -> None:
     show_ratio(f"fast / {PEER}, one comment", medians[PEER] / medians["fast"], 20)
     show_ratio("balanced / BERT-base, batch", rates["balanced"] / bert, 1000)
     show_ratio("accurate / BERT-base, batch", rates["accurate"] / bert, 50)
+    return rates | {BERT: bert}
 
 
 def main() -> None:
@@ -147,9 +179,12 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder that holds jigsaw/dev.parquet")
     parser.add_argument("--rows", type=int, help="use a sample of this many comments, for a quick look")
     parser.add_argument("--bert-seconds", type=float, default=30, help="about how long BERT-base is timed")
+    parser.add_argument("--plot", type=Path, help="also draw speed against quality on jigsaw/test.parquet")
     options = parser.parse_args()
     try:
-        report(options.data / "jigsaw" / "dev.parquet", options.rows, options.bert_seconds)
+        rates = report(options.data / "jigsaw" / "dev.parquet", options.rows, options.bert_seconds)
+        if options.plot:
+            plot(options.data / "jigsaw" / "test.parquet", rates, options.plot)
     except (comity.ComityError, OSError) as error:
         sys.exit(f"Error: {error}")
 

@@ -37,11 +37,11 @@ def trained(recipe: str, rows: list[Row], dev: Path, out: Path, **settings: obje
     return out
 
 
-def train_stages(data: Path, work: Path) -> list[Path]:
+def train_stages(data: Path, work: Path, bfloat16: bool) -> list[Path]:
     dev = data / "jigsaw" / "dev.parquet"
     pilot = trained("screen", corpus.read_set(data, "jigsaw", "train"), dev, work / "pilot", epochs=2)
     rows = corpus.build(data, comity.load(pilot))
-    judge = trained("judge", corpus.for_the_judge(rows), dev, work / "judge", epochs=1)
+    judge = trained("judge", corpus.for_the_judge(rows), dev, work / "judge", bfloat16=bfloat16)
     rows = taught(rows + corpus.buried(rows, random.Random(0)), judge)
     screen = trained("screen", corpus.weighted(rows, "screen"), dev, work / "screen")
     reader = trained("reader", corpus.weighted(rows, "reader"), dev, work / "reader")
@@ -52,10 +52,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
+    parser.add_argument("--bfloat16", action="store_true", help="halves the judge's time, on a CPU with it")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
 
-    folders = train_stages(options.data, options.work)
+    folders = train_stages(options.data, options.work, options.bfloat16)
     model, sweep = assemble(Dev.of(corpus.dev_rows(options.data), folders), folders)
     shutil.rmtree(storage.BUNDLED, ignore_errors=True)
     storage.BUNDLED.mkdir()

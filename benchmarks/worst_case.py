@@ -1,0 +1,58 @@
+"""Time the bundled model on the costliest text, as if every router passed everything on.
+
+    python benchmarks/worst_case.py
+
+Prints microseconds a byte on one thread, at two sizes, for a cascade that ends at each stage.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import comity
+from comity import storage
+from comity.cascade import Route
+from comity.evaluation.timing import median_seconds
+from comity.stages.router import CALL_BYTES
+from comity.training.card import table
+
+SIZES = (5_000, 50_000)
+PROSE = "I would not call that a fair summary of what the source says. "
+WORK: dict[str, Callable[[int], list[str]]] = {
+    "One long comment of prose": lambda size: [PROSE * (size // len(PROSE))],
+    "One endless word": lambda size: ["qx7" * (size // 3)],
+    "One-letter words and marks": lambda size: ["q?" * (size // 2)],
+    "Comments of one letter": lambda size: ["q"] * (size // 10),
+}
+
+
+def microseconds_a_byte(detector: comity.Detector, texts: list[str]) -> float:
+    detector.score(texts[0][:100])
+    seconds = median_seconds(partial(detector.predict_proba, texts), seconds=0.3, runs=1)
+    return 1e6 * seconds / sum(map(len, texts))
+
+
+def main() -> None:
+    model = storage.read(storage.BUNDLED)
+    names = [stage.name for stage in model.stages]
+    always = [Route(link.router, -1.0) for link in model.modes["accurate"]]
+    forced = replace(model, modes={name: always[:count] for count, name in enumerate(names)})
+    detectors = [comity.Detector(forced, name, threads=1) for name in names]
+    rows = [
+        [
+            title,
+            *(", ".join(f"{microseconds_a_byte(d, work(size)):.3g}" for size in SIZES) for d in detectors),
+        ]
+        for title, work in WORK.items()
+    ]
+    print(table(["Text", *names], rows))
+
+    # A router's expected change is at most 1, and is divided by the comment's size before it meets the price.
+    for mode, links in model.modes.items():
+        for name, link in zip(names[1:], links, strict=False):
+            longest = f"up to {1 / link.price - CALL_BYTES:,.0f} bytes" if link.price else "of any length"
+            print(f"In {mode}, the {name} may read comments {longest}.")
+
+
+if __name__ == "__main__":
+    main()
