@@ -51,6 +51,7 @@ def toy(tmp_path_factory, write_rows):
     return SimpleNamespace(
         rows=rows,
         file=write_rows(folder / "train.csv", rows),
+        large_file=write_rows(folder / "large.csv", made_up_rows(1600, seed=3)),
         vectors=str(vectors),
         texts=[row["text"] for row in unseen],
         targets=np.array([[row[label] for label in MARKERS] for row in unseen], np.float32),

@@ -14,15 +14,17 @@ from comity.stages.building import build_scorer
 from comity.text.batch import Batch
 from comity.training import train, trainer
 from comity.training.recipes import RECIPES
-from comity.training.settings import Fitting
+from comity.training.settings import Fitting, Neural
 
 SINGLE = [name for name, recipe in RECIPES.items() if isinstance(recipe.settings, Fitting)]
 # Dropout and penalties that suit thousands of comments drown so small a task.
-PLAIN = {"dropout": 0, "vector_dropout": 0, "epochs": 10}
+PLAIN = {"dropout": 0, "vector_dropout": 0, "epochs": 6}
+DEEP = [name for name in RECIPES if name.startswith("vdcnn")]  # These learn a few hundred rows by heart.
 HARDER = {
-    **{name: PLAIN | {"learning_rate": 0.005} for name in RECIPES if name.startswith("vdcnn")},
+    **{name: PLAIN for name in SINGLE if isinstance(RECIPES[name].settings, Neural)},
+    **{name: PLAIN | {"learning_rate": 0.005, "batch": 48} for name in DEEP},
     **{name: {"learning_rate": 0.004} for name in ("judge", "comity")},
-    "bilstm-relu-l2": PLAIN,
+    "bilstm-relu-l2": PLAIN | {"epochs": 10},
 }
 AWKWARD = ["a", "Zebra GROBBLE 1diot ŷou", "é" * 90, "please see the page " * 150 + "zapzap"]
 
@@ -42,7 +44,8 @@ def learners(monkeypatch):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_recipe_learns_and_exports(recipe, train_tiny, toy, learners, tmp_path):
-    folder = train_tiny(recipe, tmp_path / "model", HARDER.get(recipe))
+    data = toy.large_file if recipe in DEEP else toy.file
+    folder = train_tiny(recipe, tmp_path / "model", HARDER.get(recipe), data)
     detector, texts = comity.load(folder), toy.texts + AWKWARD
     scores = detector.predict_proba(texts)
 
