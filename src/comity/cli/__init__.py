@@ -1,5 +1,7 @@
 """The command line. Each command is a module here, and imports heavy packages only when it runs."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -45,6 +47,9 @@ app.command()(adapt.adapt)
 
 def main() -> None:
     """Run a command. A problem that the user can put right ends it with a message, not a traceback."""
+    # Searching Numba's and NumPy's objects for garbage, at import and at exit, took a quarter of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for name in ("SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number is not None and signal.getsignal(number) == signal.SIG_DFL:
