@@ -86,10 +86,11 @@ def test_threads_can_share_a_new_detector(detector, mode):
 
 
 @pytest.mark.parametrize("place", [0, 0.5, 1])
-def test_an_insult_is_found_in_100_kb_of_polite_prose(detector, place):
+@pytest.mark.parametrize("insult", ["You are a stupid idiot and everyone hates you.", "You absolute idiot."])
+def test_an_insult_is_found_in_100_kb_of_polite_prose(detector, place, insult):
     sentences = random.Random(0).choices(POLITE, k=1800)
     assert len(" ".join(sentences)) > 100_000
-    sentences.insert(int(place * len(sentences)), "You are a stupid idiot and everyone hates you.")
+    sentences.insert(int(place * len(sentences)), insult)
     assert detector.score(" ".join(sentences)).flagged
 
 

@@ -12,16 +12,26 @@ Unlike a maximum, this does not grow as more text of the same kind is added. Unl
 window among hundreds decide: that window loses only `log(windows) / SHARPNESS`.
 """
 
+LONG = 24
+"""A text longer than so many windows is read in windows of half the size, to win back that loss: an insult
+then shares its window with fewer polite words."""
+
+
+@step
+def _size_for(length: int, size: int) -> int:
+    return (size + 1) // 2 if length > LONG * size else size
+
 
 @step
 def window_count(length: int, size: int) -> int:
+    size = _size_for(length, size)
     overlap = size // 8
     return min(length, 1) if length <= size else (length - overlap - 1) // (size - overlap) + 1
 
 
 @step
 def window_range(length: int, size: int, index: int) -> tuple[int, int]:
-    count, overlap = window_count(length, size), size // 8
+    count, overlap = window_count(length, size), _size_for(length, size) // 8
     if count == 1:
         return 0, length
     return (length - overlap) * index // count, (length - overlap) * (index + 1) // count + overlap
