@@ -60,8 +60,8 @@ CLAIMS: list[tuple[str, int, str, str, str | None]] = [
     ("The cascade keeps quality", 0, "cascade-band", "bilstm-attention", None),
     ("Augmentation helps identity_hate", 1, "bilstm-augmented", "bilstm-relu", "identity_hate"),
     ("L2 of 0.01 hurts", -1, "bilstm-relu-l2", "bilstm-relu", None),
-    ("Ensembles add nothing", 0, "ensemble-mean", "bilstm-attention", None),
-    ("Ensembles add nothing", 0, "ensemble-stacked", "bilstm-attention", None),
+    ("Ensembles add nothing", 0, "ensemble-mean", "bilstm-relu", None),  # Their best member on dev.
+    ("Ensembles add nothing", 0, "ensemble-stacked", "bilstm-relu", None),
 ]
 
 

@@ -39,13 +39,17 @@ def trained(recipe: str, rows: list[Row], dev: Path, out: Path, **settings: obje
 
 def train_stages(data: Path, work: Path, bfloat16: bool) -> list[Path]:
     dev = data / "jigsaw" / "dev.parquet"
-    pilot = trained("screen", corpus.read_set(data, "jigsaw", "train"), dev, work / "pilot", epochs=2)
+    jigsaw = corpus.read_set(data, "jigsaw", "train")
+    pilot = trained("screen", jigsaw, dev, work / "pilot")
+    ngrams = trained("nbsvm", jigsaw, dev, work / "ngrams", buckets=2**17)
     rows = corpus.build(data, comity.load(pilot))
     judge = trained("judge", corpus.for_the_judge(rows), dev, work / "judge", bfloat16=bfloat16)
+    # The screen alone answers the longest texts, so it gets four times the practice at buried insults.
+    more = [row for seed in (1, 2, 3) for row in corpus.buried(rows, random.Random(seed))]
     rows = taught(rows + corpus.buried(rows, random.Random(0)), judge)
-    screen = trained("screen", corpus.weighted(rows, "screen"), dev, work / "screen")
+    screen = trained("screen", corpus.weighted(rows + more, "screen"), dev, work / "screen")
     reader = trained("reader", corpus.weighted(rows, "reader"), dev, work / "reader")
-    return [screen, reader, judge]
+    return [screen, reader, ngrams, judge]
 
 
 def main() -> None:

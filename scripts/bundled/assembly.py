@@ -1,4 +1,4 @@
-"""Joining three trained scorers into the bundled model: calibration, thresholds, routers and modes."""
+"""Joining four trained scorers into the bundled model: calibration, thresholds, routers and modes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,12 +14,15 @@ from comity.tables.labelled import Labelled
 from comity.text.arrays import Floats
 from comity.training.calibration import choose_thresholds
 from comity.training.examples import Examples
-from comity.training.members import Member, as_stages, blended, calibrated
+from comity.training.members import Member, as_stages, blended, calibrated, combined
 from comity.training.routing import Point, fit_routers, other_budgets, priced, sweep
 
 # The shares of Jigsaw's dev text that the reader and the judge may read.
-BUDGETS = {"balanced": (0.25, 0.005), "accurate": (1.0, 0.35)}
+BUDGETS = {"balanced": (0.22, 0.006), "accurate": (1.0, 0.25)}
 
+# The second stage's own answer is two parts BiLSTM to one part n-grams, whose errors are the least alike.
+_READING_SHARES = (2 / 3, 1 / 3)
+_OWN_SHARES = (0.75, 0.5)  # Of the second and third stages, against the answer so far.
 _HATE_SETS = ("dynahate", "hatemoji")
 _HATE_THRESHOLDS = np.arange(2, 11) / 20
 _TIMED_ROWS = 400
@@ -51,10 +54,8 @@ class Dev:
 
     def under(self, stages: Sequence[Member]) -> list[Member]:
         """Return stages that were blended on other rows, as they answer on these."""
-        return [
-            replace(stage, logits=np.hstack([member.logits for member in self.members[:count]]))
-            for count, stage in enumerate(stages, start=1)
-        ]
+        logits = np.hstack([member.logits for member in self.members])
+        return [replace(stage, logits=logits[:, : stage.weights.shape[1]]) for stage in stages]
 
 
 def _member(folder: Path, examples: Examples) -> Member:
@@ -73,7 +74,10 @@ def assemble(dev: Dev, folders: Sequence[Path]) -> tuple[storage.Model, list[Poi
     """
     jigsaw, hate = dev.only("jigsaw"), dev.only(*_HATE_SETS)
     held = jigsaw.examples
-    stages = blended([calibrated(member, held) for member in jigsaw.members], held)
+    screen, *reading, judge = (calibrated(member, held) for member in jigsaw.members)
+    stages = blended(
+        [screen, combined("reader", reading, held, shares=_READING_SHARES), judge], held, _OWN_SHARES
+    )
     thresholds = choose_thresholds(stages[-1].scores(), held)
     thresholds["identity_hate"] = _hate_threshold(hate.under(stages)[-1].scores(), hate.examples)
     routers = fit_routers(dev.under(stages), dev.examples.batch, thresholds, seed=0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, repeat
 from time import perf_counter
 
 import numpy as np
@@ -56,10 +56,12 @@ def calibrated(member: Member, held: Examples) -> Member:
     return replace(member, weights=slopes[:, None] * member.weights, bias=slopes * member.bias + bias)
 
 
-def combined(name: str, members: Sequence[Member], held: Examples, stacked: bool = False) -> Member:
+def combined(
+    name: str, members: Sequence[Member], held: Examples, stacked: bool = False, shares: Sequence[float] = ()
+) -> Member:
     """Average the members' calibrated logits and calibrate the mean; or fit a layer on them all."""
     features = np.hstack([member.calibrated_logits() for member in members])
-    mean = np.tile(np.eye(len(held.labels)), len(members)) / len(members)
+    mean = np.kron(shares or [1 / len(members)] * len(members), np.eye(len(held.labels)))
     slopes, bias = platt(features @ mean.T, held)
     layer = slopes[:, None] * mean
     if stacked:
@@ -74,11 +76,14 @@ def combined(name: str, members: Sequence[Member], held: Examples, stacked: bool
     )
 
 
-def blended(members: Sequence[Member], held: Examples) -> list[Member]:
-    """Give each member the mean of its own answer and the one before it, which a cascade has anyway."""
+def blended(members: Sequence[Member], held: Examples, shares: Sequence[float] = ()) -> list[Member]:
+    """Give each member a blend of its own answer and the one before it, which a cascade has anyway.
+
+    `shares` are those of the later members' own answers; the default is half.
+    """
     stages = [members[0]]
-    for member in members[1:]:
-        both = combined(member.name, [stages[-1], member], held)
+    for member, share in zip(members[1:], shares or repeat(0.5), strict=False):
+        both = combined(member.name, [stages[-1], member], held, shares=(1 - share, share))
         stages.append(replace(both, parts=member.parts, seconds=member.seconds))
     return stages
 

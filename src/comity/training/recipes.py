@@ -126,7 +126,7 @@ RECIPES = {
     ),
     "comity": Recipe(
         "Comity",
-        "The bundled model: screen, reader, judge",
-        Cascade(members=("screen", "reader", "judge"), budgets=(0.25, 0.005), blend=True),
+        "The bundled model's cascade: screen, reader, judge",
+        Cascade(members=("screen", "reader", "judge"), budgets=(0.22, 0.006), blend=True),
     ),
 }

@@ -109,7 +109,7 @@ class Cascade(Common):
     high: Probability = 0.7
     # The share of all text that each later stage may read. With these, learned routers replace the band.
     budgets: tuple[Probability, ...] = ()
-    blend: bool = False  # Whether a stage averages its answer with that of the stage before it.
+    blend: bool = False  # Whether a stage blends its answer with that of the stage before it.
 
 
 Single = Linear | Screen | Neural | Judge
