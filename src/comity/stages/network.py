@@ -22,6 +22,7 @@ LARGEST_WINDOW = 4096
 
 # Enough to fill the matrix units, and little enough to stay in the cache.
 _GROUP_POSITIONS = 1536
+_MOST_PADDING = 12  # About what a call of its own costs. Small batches hold all lengths.
 
 
 class Network:
@@ -65,6 +66,8 @@ def _groups(lengths: Int64s) -> Iterator[NDArray[np.intp]]:
     longest_first = np.argsort(-lengths, kind="stable")
     at = 0
     while at < len(lengths):
-        size = max(1, _GROUP_POSITIONS // int(lengths[longest_first[at]]))
-        yield longest_first[at : at + size]
-        at += size
+        longest = int(lengths[longest_first[at]])
+        group = longest_first[at : at + max(1, _GROUP_POSITIONS // longest)]
+        group = group[lengths[group] >= longest - _MOST_PADDING]
+        yield group
+        at += len(group)
