@@ -3,6 +3,7 @@
 `python -m comity.server.warming MODEL [POLICY]` only fills Numba's cache.
 """
 
+import gc
 import subprocess
 import sys
 from dataclasses import replace
@@ -17,9 +18,10 @@ _COMMENTS = [f"{first}. {second}." for first in _OPENINGS for second in _OPENING
 
 
 def warm_detector(model: str, policy: str | None = None) -> Detector:
+    _visit_every_stage(model)
+    gc.collect()  # So that the detector takes the memory of that copy.
     # One thread a call, so that no request takes every core.
     detector = load(model, threads=1, policy=policy)
-    _visit_every_stage(model)
     detector.predict(_COMMENTS)
     detector.explain("You stupid idiot.")
     foreign_language("")
