@@ -11,7 +11,7 @@ from functools import partial
 
 import comity
 from comity import storage
-from comity.cascade import Route
+from comity.cascade import LONGEST_ROUTED, Band
 from comity.evaluation.timing import median_seconds
 from comity.stages.router import CALL_BYTES
 from comity.training.card import table
@@ -35,7 +35,7 @@ def microseconds_a_byte(detector: comity.Detector, texts: list[str]) -> float:
 def main() -> None:
     model = storage.read(storage.BUNDLED)
     names = [stage.name for stage in model.stages]
-    always = [Route(link.router, -1.0) for link in model.modes["accurate"]]
+    always = [Band(-1, 1)] * (len(names) - 1)
     forced = replace(model, modes={name: always[:count] for count, name in enumerate(names)})
     detectors = [comity.Detector(forced, name, threads=1) for name in names]
     rows = [
@@ -50,8 +50,8 @@ def main() -> None:
     # A router's expected change is at most 1, and is divided by the comment's size before it meets the price.
     for mode, links in model.modes.items():
         for name, link in zip(names[1:], links, strict=False):
-            longest = f"up to {1 / link.price - CALL_BYTES:,.0f} bytes" if link.price else "of any length"
-            print(f"In {mode}, the {name} may read comments {longest}.")
+            longest = min(1 / link.price - CALL_BYTES, LONGEST_ROUTED) if link.price else LONGEST_ROUTED
+            print(f"In {mode}, the {name} may read comments of up to {longest:,.0f} bytes.")
 
 
 if __name__ == "__main__":

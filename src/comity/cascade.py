@@ -14,6 +14,9 @@ from comity.stages.scorer import Part, Scorer
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
 
+LONGEST_ROUTED = 6_000
+"""A router passes on no comment of more bytes. Later stages read wider windows, in which an insult drowns."""
+
 Gate = Callable[[Batch, Floats], NDArray[np.intp]]
 """From some comments and their scores so far, to the rows that are passed on."""
 
@@ -36,7 +39,9 @@ class Route(NamedTuple):
 
     def gate(self, labels: int) -> Gate:
         router = Router(self.router, labels)
-        return lambda batch, scores: (router.worth(batch, scores) > self.price).nonzero()[0]
+        return lambda batch, scores: (
+            (router.worth(batch, scores) > self.price) & (batch.ends - batch.starts <= LONGEST_ROUTED)
+        ).nonzero()[0]
 
 
 Link = Band | Route
