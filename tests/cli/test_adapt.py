@@ -12,7 +12,7 @@ from comity.cli import app
 from comity.errors import InputError
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "labelled.csv"
-PLAIN = ["You are a stupid idiot.", "Thanks for the edit."]
+TEXTS = ["You are a stupid idiot.", "Thanks for the edit.", "Nice try.", "Nice try. Grobble."]
 
 
 def adapt(*arguments):
@@ -37,10 +37,9 @@ def test_the_base_install_adapts_one_label_and_keeps_the_others(decisions, tmp_p
     shown = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True, text=True).stdout
     assert "toxic: learned your community's words" in shown
     base, ours = comity.load("fast"), comity.load(tmp_path / "ours")
-    texts = [*PLAIN, "Nice try, grobble."]
-    assert ours.predict(texts)[:, 0].tolist() == [True, False, True]
+    assert ours.predict(TEXTS)[:, 0].tolist() == [True, False, False, True]
     assert (ours.stages, ours.thresholds) == (base.stages, base.thresholds)
-    np.testing.assert_array_equal(ours.predict_proba(texts)[:, 1:], base.predict_proba(texts)[:, 1:])
+    np.testing.assert_array_equal(ours.predict_proba(TEXTS)[:, 1:], base.predict_proba(TEXTS)[:, 1:])
 
 
 def test_only_a_finished_run_with_force_replaces_a_folder(decisions, tmp_path):
@@ -50,7 +49,7 @@ def test_only_a_finished_run_with_force_replaces_a_folder(decisions, tmp_path):
         adapt(one_class, "--out", out)
     assert not out.exists()
     adapt(decisions, "--out", out)
-    assert comity.load(out).predict([*PLAIN, "Nice try, grobble."])[:, 0].tolist() == [True, False, True]
+    assert comity.load(out).predict(TEXTS)[:, 0].tolist() == [True, False, False, True]
     before = {path: path.read_bytes() for path in out.iterdir()}
     for arguments, message in (
         ([decisions], "--force"),
