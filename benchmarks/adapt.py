@@ -21,7 +21,7 @@ import comity
 from comity.evaluation.metrics import mean_auc, measure
 from comity.evaluation.timing import median_seconds
 from comity.tables.labelled import Labelled, read_labelled
-from comity.training.card import figure, table
+from comity.training.assembly.card import figure, table
 
 HEADER = ["Rows", "Site AUC", "Site F1", "Jigsaw mean AUC", "Site comments a second", "Seconds to adapt"]
 

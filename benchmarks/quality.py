@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 
 import comity
 from comity.evaluation.metrics import mean_auc
-from comity.storage import MODES
-from comity.tables.columns import JIGSAW_LABELS
-from comity.training.card import table
+from comity.model.labels import JIGSAW_LABELS
+from comity.model.storage import MODES
+from comity.training.assembly.card import table
 
 IDENTITY_SAMPLE = 5_000
 PERSPECTIVE_THRESHOLD = 0.5

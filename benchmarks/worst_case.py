@@ -10,11 +10,11 @@ from dataclasses import replace
 from functools import partial
 
 import comity
-from comity import storage
-from comity.cascade import LONGEST_ROUTED, Band
 from comity.evaluation.timing import median_seconds
-from comity.stages.router import CALL_BYTES
-from comity.training.card import table
+from comity.model import storage
+from comity.model.cascade import LONGEST_ROUTED, Band
+from comity.scorers.router import CALL_BYTES
+from comity.training.assembly.card import table
 
 SIZES = (5_000, 50_000)
 PROSE = "I would not call that a fair summary of what the source says. "

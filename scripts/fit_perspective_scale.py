@@ -13,7 +13,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 import comity
-from comity import storage
+from comity.model import storage
+from comity.model.model import DEFAULT_MODE
 from comity.server.perspective import scale
 from comity.server.perspective.attributes import CORE
 
@@ -56,7 +57,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     table = pq.read_table(arguments.scores)
-    models = {storage.DEFAULT_MODE: arguments.model} if arguments.model else {m: m for m in storage.MODES}
+    models = {DEFAULT_MODE: arguments.model} if arguments.model else {m: m for m in storage.MODES}
     curves: dict[str, dict[str, scale.Curve]] = {mode: {} for mode in models}
     for mode, model in models.items():
         detector = comity.load(model)

@@ -18,13 +18,13 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 import comity
-from comity import storage
 from comity.evaluation.intervals import Estimate
 from comity.evaluation.metrics import difference, measure
 from comity.evaluation.timing import latency
+from comity.model import storage
 from comity.tables.labelled import Labelled, read_labelled, read_texts
 from comity.training import train
-from comity.training.card import table
+from comity.training.assembly.card import table
 from comity.training.recipes import RECIPES
 
 PAGE = Path(__file__).parents[1] / "docs" / "reproduction.md"

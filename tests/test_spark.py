@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import comity
-from comity import storage
+from comity.model import storage
 from comity.text.batch import MAX_TEXT_BYTES
 
 pyspark = pytest.importorskip("pyspark")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import comity
-from comity import storage
+from comity.model import storage
 
 # A tiny cascade with every kind of part and link, and the scores that it gave when it was written.
 FORMAT_1 = Path(__file__).with_name("formats") / "model-1"

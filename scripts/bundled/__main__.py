@@ -22,9 +22,9 @@ from corpus import LABELS, Row
 from teaching import taught
 
 import comity
-from comity import storage
-from comity.training import output, train
-from comity.training.plots import plot_sweep
+from comity.model import output, storage
+from comity.training import train
+from comity.training.assembly.plots import plot_sweep
 
 ROOT = Path(__file__).parents[2]
 

@@ -8,14 +8,15 @@ import numpy as np
 from corpus import LABELS, Row
 from teaching import kept_logits
 
-from comity import storage
-from comity.stages.router import costs
+from comity.model import storage
+from comity.model.model import Model
+from comity.scorers.router import costs
 from comity.tables.labelled import Labelled
 from comity.text.arrays import Floats
-from comity.training.calibration import choose_thresholds
-from comity.training.examples import Examples
-from comity.training.members import Member, as_stages, blended, calibrated, combined
-from comity.training.routing import Point, fit_routers, other_budgets, priced, sweep
+from comity.training.assembly.calibration import choose_thresholds
+from comity.training.assembly.members import Member, as_stages, blended, calibrated, combined
+from comity.training.assembly.routing import Point, fit_routers, other_budgets, priced, sweep
+from comity.training.data.examples import Examples
 
 # The shares of Jigsaw's dev text that the reader and the judge may read.
 BUDGETS = {"balanced": (0.22, 0.006), "accurate": (1.0, 0.25)}
@@ -66,7 +67,7 @@ def _member(folder: Path, examples: Examples) -> Member:
     return replace(timed, logits=kept_logits(folder, examples.batch), seconds=seconds)
 
 
-def assemble(dev: Dev, folders: Sequence[Path]) -> tuple[storage.Model, list[Point]]:
+def assemble(dev: Dev, folders: Sequence[Path]) -> tuple[Model, list[Point]]:
     """Return the model, and what other budgets would give on Jigsaw's dev rows.
 
     Those rows have the natural rate of toxicity, so they set the calibration, the thresholds and the prices.
@@ -83,7 +84,7 @@ def assemble(dev: Dev, folders: Sequence[Path]) -> tuple[storage.Model, list[Poi
     routers = fit_routers(dev.under(stages), dev.examples.batch, thresholds, seed=0)
     modes = {mode: priced(stages, routers, held.batch, budgets) for mode, budgets in BUDGETS.items()}
     scorers = [storage.read(folder).training["scorers"][0] for folder in folders]
-    model = storage.Model(
+    model = Model(
         thresholds,
         [part for stage in stages for part in stage.parts],
         as_stages(stages),

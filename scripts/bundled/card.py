@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from comity.storage import Model
-from comity.training.card import scorers_table, table
+from comity.model.model import Model
+from comity.training.assembly.card import scorers_table, table
 
 
 def bundled_card(model: Model, quality: str) -> str:

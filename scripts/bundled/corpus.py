@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import sentences
 
 import comity
-from comity.tables.columns import JIGSAW_LABELS as LABELS
+from comity.model.labels import JIGSAW_LABELS as LABELS
 
 Row = dict[str, Any]
 

@@ -8,8 +8,8 @@ import numpy as np
 from corpus import LABELS, Row
 from scipy.special import expit
 
-from comity import storage
-from comity.stages.building import build_scorer, run_scorer
+from comity.model import storage
+from comity.scorers.building import build_scorer, run_scorer
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
 

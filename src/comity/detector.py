@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal
@@ -18,8 +18,8 @@ from comity.text.arrays import Floats, Int32s
 from comity.text.batch import Batch, batches
 
 if TYPE_CHECKING:
+    from comity.model.model import Model
     from comity.policy.file import Policy
-    from comity.storage import Model
 
 _NO_MATCHES = np.empty((0, 4), np.int32)
 _SHORT_TEXT = 1000
@@ -185,7 +185,7 @@ class Detector:
         """Score as the cascade would if it ended at `stage`, with no policy."""
         if stage not in self._shortened:
             model, mode, *_ = self._arguments
-            self._shortened[stage] = replace(model, modes={mode: model.modes[mode][:stage]}).cascade(mode)
+            self._shortened[stage] = model.cascade(mode, stages=stage + 1)
         cascade = self._shortened[stage]
         return self._joined([cascade.run(batch, self._threads)[0] for batch in batches(texts)])
 
@@ -205,7 +205,7 @@ def load(
     `threads` is the most cores that one call may use; the default is all that this process may run on.
     `policy` is the path of a policy file, with a community's own thresholds and terms.
     """
-    from comity import storage
+    from comity.model import storage
     from comity.policy.file import read_policy
 
     if threads is not None and (not isinstance(threads, int) or threads < 1):

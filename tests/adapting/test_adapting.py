@@ -10,11 +10,12 @@ import comity
 from comity.adapting import correction, folder, validation
 from comity.adapting.regression import Sparse, log_loss, regress
 from comity.adapting.validation import Change, adapt
-from comity.cascade import Band, Route, Stage
 from comity.errors import InputError
-from comity.stages.lanes import LANES
-from comity.stages.scorer import Part
-from comity.storage import Model
+from comity.model.cascade import Band, Route, Stage
+from comity.model.labels import labels_of
+from comity.model.model import Model
+from comity.scorers.scorer import Part
+from comity.scorers.simd import LANES
 from comity.tables.labelled import Labelled
 from comity.text.batch import Batch
 
@@ -35,7 +36,7 @@ def model():
         Stage("second", 1, np.tile(np.eye(2), 3) * 0.6, np.full(2, -2.0)),
     ]
     parts = [noise_part(seed) for seed in range(3)]
-    return Model({"toxic": 0.5, "threat": 0.5}, parts, stages, {"balanced": [Band(0.1, 0.9)]})
+    return Model(labels_of({"toxic": 0.5, "threat": 0.5}), parts, stages, {"balanced": [Band(0.1, 0.9)]})
 
 
 def comments(count, seed=0):

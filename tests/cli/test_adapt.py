@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 import comity
-from comity import storage
 from comity.cli import app
 from comity.errors import InputError
+from comity.model import storage
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "labelled.csv"
 TEXTS = ["You are a stupid idiot.", "Thanks for the edit.", "Nice try.", "Nice try. Grobble."]

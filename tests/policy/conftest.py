@@ -1,6 +1,7 @@
 import pytest
 
-from comity import Detector, storage
+from comity import Detector
+from comity.model import storage
 from comity.policy.file import Policy
 
 

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from comity import ModelError, storage
+from comity import ModelError
+from comity.model import storage
 from comity.server.perspective import scale
 from comity.server.perspective.attributes import CORE
 

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from comity import storage
-from comity.cascade import Band, Cascade
+from comity.model import storage
+from comity.model.cascade import Band, Cascade
 from comity.server.warming import warm_detector
 
 

@@ -6,7 +6,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 from comity import InputError
-from comity.tables.columns import JIGSAW_LABELS
+from comity.model.labels import JIGSAW_LABELS
 from comity.tables.labelled import read_labelled
 
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from comity import InputError
-from comity.tables.columns import JIGSAW_LABELS
+from comity.model.labels import JIGSAW_LABELS
 from comity.tables.formats import Format
 from comity.tables.labelled import read_texts
 from comity.tables.scoring import score_file

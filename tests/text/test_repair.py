@@ -8,8 +8,8 @@ from comity.text.batch import Batch
 from comity.text.repair import tokens_of
 from comity.text.vocabulary import index
 from comity.text.words import split_batch
-from comity.training.aliases import aliases
-from comity.training.lexicon import spelled
+from comity.training.data.aliases import aliases
+from comity.training.data.lexicon import spelled
 
 KNOWN = ". , * you are a an as so idiot stupid loser ass kill moron assess classic hello".split()
 

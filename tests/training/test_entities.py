@@ -2,7 +2,7 @@ import pytest
 import spacy
 
 from comity.errors import InputError
-from comity.training.entities import check_recogniser, swap_entities
+from comity.training.data.entities import check_recogniser, swap_entities
 
 ENTITIES = {"PERSON": ["Ada", "Bo Li", "Cy", "Di"], "GPE": ["Oslo"], "LOC": ["Asia"]}
 

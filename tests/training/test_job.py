@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import comity
-from comity import storage
 from comity.evaluation.metrics import mean_auc
-from comity.training import loop, train
-from comity.training.examples import classes_of
+from comity.model import storage
+from comity.training import train
+from comity.training.data.examples import classes_of
+from comity.training.fitting import loop
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,12 @@ import pytest
 import torch
 
 import comity
-from comity import storage
 from comity.evaluation.metrics import mean_auc
-from comity.stages.building import build_scorer
+from comity.model import storage
+from comity.scorers.building import build_scorer
 from comity.text.batch import Batch
-from comity.training import train, trainer
+from comity.training import train
+from comity.training.fitting import trainer
 from comity.training.recipes import RECIPES
 from comity.training.settings import Fitting, Neural
 

@@ -2,11 +2,11 @@ import random
 
 import numpy as np
 
-from comity.stages.router import Router, costs
+from comity.scorers.router import Router, costs
 from comity.text.batch import Batch
-from comity.training.members import Member
-from comity.training.router import change
-from comity.training.routing import fit_routers, priced, route
+from comity.training.assembly.members import Member
+from comity.training.assembly.router import change
+from comity.training.assembly.routing import fit_routers, priced, route
 
 
 def stages_that_differ_on(word, seed):

@@ -7,7 +7,7 @@ from gensim.models import FastText, KeyedVectors
 from gensim.models.fasttext import ft_ngram_hashes, save_facebook_model
 
 from comity.errors import InputError
-from comity.training.vectors import load_vectors
+from comity.training.data.vectors import load_vectors
 
 WORDS = ["the", "The", "1990", "naïve", "idiot"]
 TABLE = np.random.default_rng(0).normal(size=(5, 8)).astype(np.float32)

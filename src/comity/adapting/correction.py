@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 
 from comity.adapting.regression import Sparse, regress
 from comity.evaluation.intervals import Flags, Floats
-from comity.stages.linear import LARGEST_WINDOW, Ngrams, count_ngrams
-from comity.stages.scorer import Part
-from comity.storage import Model
+from comity.model.model import Model
+from comity.scorers.linear import LARGEST_WINDOW, Ngrams, count_ngrams
+from comity.scorers.scorer import Part
 from comity.text.batch import batches
 from comity.text.words import split_batch
 

@@ -3,11 +3,10 @@
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from comity import storage
 from comity.adapting.validation import FOLDS, Adapted, Change
 from comity.errors import InputError
 from comity.evaluation.summary import Cell, Grid, figure
-from comity.training import output
+from comity.model import output, storage
 
 _FIGURES = {"ROC AUC": "auc", "Precision": "precision", "Recall": "recall", "F1": "f1"}
 _CHANGES = {

@@ -15,7 +15,7 @@ from comity.detector import Detector
 from comity.errors import InputError
 from comity.evaluation.intervals import Floats
 from comity.evaluation.metrics import LabelQuality, measure
-from comity.storage import DEFAULT_MODE, Model
+from comity.model.model import DEFAULT_MODE, Model
 from comity.tables.columns import listed, matching
 from comity.tables.labelled import Labelled
 

@@ -21,9 +21,10 @@ def adapt(
     force: Annotated[bool, typer.Option("--force", help="Replace a model that the folder holds.")] = False,
 ) -> None:
     """Fit a model to a few hundred of your community's own decisions."""
-    from comity import storage
     from comity.adapting import folder, validation
     from comity.cli.grids import show
+    from comity.model import storage
+    from comity.model.model import DEFAULT_MODE
     from comity.tables.labelled import read_labelled
 
     base, mode = storage.locate(model)
@@ -36,7 +37,7 @@ def adapt(
         encoding=encoding,
     )
     stored = storage.read(base)
-    stored = replace(stored, modes={storage.DEFAULT_MODE: stored.modes[mode]})  # A folder has one mode.
+    stored = replace(stored, modes={DEFAULT_MODE: stored.modes[mode]})  # A folder has one mode.
     adapted = validation.adapt(stored, labelled, threads=threads)
     folder.save(adapted, out, base, data.name)
     show(*folder.account(adapted), "", f"The model is in {out}. Use it with --model, or comity.load().")

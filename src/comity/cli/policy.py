@@ -22,7 +22,7 @@ def init(
     if file.is_file() and not force:
         raise InputError(f"{file} exists already. Choose another name, or add --force.")
 
-    from comity import storage
+    from comity.model import storage
     from comity.policy.file import write_policy
 
     write_policy(file, storage.read(storage.locate(model)[0]).thresholds)

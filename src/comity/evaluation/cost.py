@@ -6,17 +6,17 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from comity import storage
-from comity.cascade import Cascade
 from comity.detector import load
 from comity.errors import InputError
 from comity.evaluation.timing import LATENCY_COMMENTS, Latency, fair_sample, latency, median_seconds
+from comity.model import storage
+from comity.model.cascade import Cascade
 from comity.text.batch import batches
 
 BATCH_COMMENTS = 10_000
@@ -91,8 +91,7 @@ def _shortened(model: str) -> list[Cascade]:
     """Return the cascade cut off after each stage but the last."""
     folder, mode = storage.locate(model)
     stored = storage.read(folder)
-    links = stored.modes[mode]
-    return [replace(stored, modes={mode: links[:kept]}).cascade(mode) for kept in range(len(links))]
+    return [stored.cascade(mode, stages=count + 1) for count in range(len(stored.modes[mode]))]
 
 
 def _run(cascade: Cascade, texts: Sequence[str], threads: int) -> None:

@@ -6,12 +6,11 @@
 import gc
 import subprocess
 import sys
-from dataclasses import replace
 
-from comity import storage
-from comity.cascade import Band, Link
 from comity.detector import Detector, load
 from comity.language import foreign_language
+from comity.model import storage
+from comity.text.batch import Batch
 
 _OPENINGS = ("Thanks", "What nonsense", "That is stupid", "Shut up", "You suck", "You are not an idiot")
 _COMMENTS = [f"{first}. {second}." for first in _OPENINGS for second in _OPENINGS]
@@ -37,9 +36,7 @@ def compile_in_another_process(model: str, policy: str | None) -> None:
 def _visit_every_stage(model: str) -> None:
     """No comment is sure to reach the last stage of every model, so use a copy that passes them all on."""
     folder, mode = storage.locate(model)
-    stored = storage.read(folder)
-    links: list[Link] = [Band(-1, 1)] * len(stored.modes[mode])
-    Detector(replace(stored, modes={mode: links}), mode, threads=1).predict(_COMMENTS[:2])
+    storage.read(folder).cascade(mode, forced=True).run(Batch.of(_COMMENTS[:2]), threads=1)
 
 
 if __name__ == "__main__":

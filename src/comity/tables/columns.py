@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 from comity.errors import InputError
 
-JIGSAW_LABELS = ("toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate")
-
 _TEXT_NAMES = frozenset(
     {"body", "comment", "commentbody", "comments", "commenttext", "content", "message", "messagetext", "text"}
 )

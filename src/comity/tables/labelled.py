@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from comity.errors import InputError
-from comity.tables.columns import JIGSAW_LABELS, find, listed, matching, plain, quoted
+from comity.model.labels import JIGSAW_LABELS
+from comity.tables.columns import find, listed, matching, plain, quoted
 from comity.tables.reading import open_source, read_table
 from comity.tables.table import Table
 

@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 
 from comity.detector import Detector, Verdicts
 from comity.errors import InputError
+from comity.model.labels import JIGSAW_LABELS
 from comity.spans import Span
 from comity.tables.atomic import replacing
-from comity.tables.columns import JIGSAW_LABELS, find, listed, plain
+from comity.tables.columns import find, listed, plain
 from comity.tables.explained import SPANS, masked_cells, spans_column
 from comity.tables.formats import Format, format_of
 from comity.tables.reading import open_source, read_table

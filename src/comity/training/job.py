@@ -42,20 +42,19 @@ def train(
     # Imported here, so that listing the recipes or mistyping one needs neither PyTorch nor its start-up time.
     from rich.console import Console
 
-    from comity import storage
     from comity.evaluation.metrics import measure
+    from comity.model import output, storage
     from comity.tables.labelled import read_labelled
-    from comity.training import output
-    from comity.training.card import figure, model_card
-    from comity.training.examples import training_and_held_out
+    from comity.training.assembly.card import figure, model_card
+    from comity.training.data.examples import training_and_held_out
 
     output.check_output(out, force, resume)
     with needs_extra("train"):
         import onnx  # noqa: F401  PyTorch would miss it only at export, after all the work.
 
-        from comity.training.loop import choose_device
-        from comity.training.plots import plot_curves, plot_sweep
-        from comity.training.trainer import Trainer
+        from comity.training.assembly.plots import plot_curves, plot_sweep
+        from comity.training.fitting.loop import choose_device
+        from comity.training.fitting.trainer import Trainer
 
     chosen_device = choose_device(device)
     read = partial(read_labelled, text_column=text_column, weight_column=weight_column, encoding=encoding)

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from comity import storage
 from comity.errors import ModelError
+from comity.model import storage
 
 FORMAT = 1
 _FILE = "perspective_scale.json"

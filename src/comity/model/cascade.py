@@ -1,0 +1,120 @@
+"""Routing: each stage answers what it is sure of and passes on the rest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.compiling import kernel
+from comity.model.reading import Reading
+from comity.scorers.building import run_scorer
+from comity.scorers.router import Router
+from comity.scorers.scorer import Part, Scorer
+from comity.text.arrays import Floats
+from comity.text.batch import MAX_TEXT_BYTES, Batch
+
+Gate = Callable[[Batch, Floats], NDArray[np.intp]]
+"""From some comments and their scores so far, to the rows that are passed on."""
+
+
+class Band(NamedTuple):
+    """A comment is passed on when its highest probability is above `low` and at most `high`."""
+
+    low: float
+    high: float
+
+    def gate(self, labels: int) -> Gate:
+        return lambda _, scores: _within(scores, float(self.low), float(self.high))
+
+
+class Route(NamedTuple):
+    """A text is passed on when the change that a router expects, for each byte, is above `threshold`."""
+
+    router: Part
+    threshold: float
+    longest: int = MAX_TEXT_BYTES  # No text of more bytes is passed on.
+
+    def gate(self, labels: int) -> Gate:
+        router = Router(self.router, labels)
+        return lambda batch, scores: (
+            (router.worth(batch, scores) > self.threshold) & (batch.ends - batch.starts <= self.longest)
+        ).nonzero()[0]
+
+
+Link = Band | Route
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Runs some scorers, then maps the logits of all scorers so far to calibrated probabilities.
+
+    One scorer with a diagonal map is a plain model. Several are an ensemble, and weights on an earlier
+    stage's scorers blend with that stage at no further cost.
+    """
+
+    name: str
+    scorers: int
+    weights: NDArray[np.float64]  # (labels, labels * scorers so far)
+    bias: NDArray[np.float64]  # (labels,)
+
+    def probabilities(self, logits: Floats) -> Floats:
+        return _calibrate(logits, self.weights, self.bias)
+
+
+class Cascade:
+    def __init__(
+        self, stages: Sequence[Stage], scorers: Sequence[Scorer], links: Sequence[Link], reading: Reading
+    ) -> None:
+        """`links[i]` leads from `stages[i]` to the next; `scorers` are those of all stages, in order."""
+        self.stages, self.reading = tuple(stages), reading
+        self._gates = [link.gate(len(stages[0].bias)) for link in links]
+        remaining = iter(scorers)
+        self._scorers = [[next(remaining) for _ in range(stage.scorers)] for stage in stages]
+
+    def run(self, batch: Batch, threads: int) -> tuple[Floats, NDArray[np.uint8]]:
+        """Return each comment's probabilities, and the index of the stage that gave them."""
+        logits = self._logits(0, batch, threads, [])
+        scores = latest = self.stages[0].probabilities(logits)
+        answered_by = np.zeros(batch.size, np.uint8)
+        rows = np.arange(batch.size)
+        for index, gate in enumerate(self._gates, start=1):
+            unsure = gate(batch, latest)
+            if not len(unsure):
+                break
+            rows, batch = rows[unsure], batch.take(unsure)
+            logits = self._logits(index, batch, threads, [logits[unsure]])
+            scores[rows] = latest = self.stages[index].probabilities(logits)
+            answered_by[rows] = index
+        return scores, answered_by
+
+    def _logits(self, stage: int, batch: Batch, threads: int, earlier: list[Floats]) -> Floats:
+        columns = earlier + [run_scorer(scorer, batch, threads) for scorer in self._scorers[stage]]
+        return columns[0] if len(columns) == 1 else np.concatenate(columns, axis=1)
+
+
+@kernel
+def _within(scores: Floats, low: float, high: float) -> NDArray[np.intp]:
+    """Return the rows whose highest score is in the band."""
+    rows, count = np.empty(len(scores), np.intp), 0
+    for row in range(len(scores)):
+        top = 0.0
+        for score in scores[row]:
+            top = max(top, score)
+        rows[count] = row
+        count += low < top <= high
+    return rows[:count]
+
+
+@kernel
+def _calibrate(logits: Floats, weights: NDArray[np.float64], bias: NDArray[np.float64]) -> Floats:
+    # Not a matrix product, whose rounding depends on the size of the batch and could change a route.
+    scores = np.empty((len(logits), len(bias)), np.float32)
+    for row in range(len(logits)):
+        for label in range(len(bias)):
+            logit = bias[label]
+            for column in range(logits.shape[1]):
+                logit += weights[label, column] * logits[row, column]
+            scores[row, label] = 0 if np.isnan(logit) else 1 / (1 + np.exp(-logit))  # NaN: no words.
+    return scores

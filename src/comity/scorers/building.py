@@ -1,0 +1,60 @@
+"""From a stored part to a scorer, and running one on several cores."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+import numpy as np
+
+from comity.errors import ModelError
+from comity.scorers.linear import Linear
+from comity.scorers.network import Network
+from comity.scorers.scorer import Part, Scorer
+from comity.scorers.screen import Screen
+from comity.scorers.transformer import Transformer
+from comity.text.arrays import Floats
+from comity.text.batch import Batch
+
+_KINDS: dict[str, Callable[[Part, int], Scorer]] = {
+    "screen": Screen,
+    "network": Network,
+    "linear": Linear,
+    "transformer": Transformer,
+}
+_PIECES_PER_THREAD = 6
+
+
+class Softmax:
+    """Reads a scorer's logits as classes that exclude one another, with 0 as the logit of "clean"."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+        self.grain = scorer.grain
+
+    def logits(self, batch: Batch) -> Floats:
+        logits = self._scorer.logits(batch)
+        odds = np.exp(np.minimum(logits, 30), dtype=np.float64)
+        return (logits - np.log1p(odds.sum(axis=1, keepdims=True) - odds)).astype(np.float32)  # type: ignore[no-any-return]
+
+
+def build_scorer(part: Part, labels: int) -> Scorer:
+    if part.kind not in _KINDS:
+        raise ModelError(f"it holds a part of the unknown kind {part.kind!r}")
+    scorer = _KINDS[part.kind](part, labels)
+    return Softmax(scorer) if part.settings.get("softmax") else scorer
+
+
+def run_scorer(scorer: Scorer, batch: Batch, threads: int) -> Floats:
+    """Return the scorer's logits. A batch that is large enough is shared out in pieces of as many bytes."""
+    if threads == 1 or batch.size == 1:
+        return scorer.logits(batch)
+    sizes = batch.ends - batch.starts
+    total = int(sizes.sum())
+    count = min(total // scorer.grain, threads * _PIECES_PER_THREAD)
+    if count < 2:
+        return scorer.logits(batch)
+    cuts = np.searchsorted(np.cumsum(sizes), np.arange(1, count) * total // count).tolist()
+    pieces = [batch.take(slice(*rows)) for rows in pairwise([0, *cuts, batch.size])]
+    # A pool for each call costs little at this size, and leaves no threads to go missing after a fork.
+    with ThreadPoolExecutor(min(threads, count)) as pool:
+        return np.concatenate(list(pool.map(scorer.logits, pieces)))

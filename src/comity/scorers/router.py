@@ -1,0 +1,84 @@
+"""The router: a guess at how much later stages would change an answer.
+
+A score alone cannot show where a stage is confidently wrong, as the screen is about negation and about hate
+with no rude word. So the router also reads the words, through a small hashed table of its own.
+"""
+
+import numpy as np
+
+from comity.compiling import kernel, step
+from comity.scorers.scorer import Part
+from comity.scorers.simd import LANES, pool_rows
+from comity.text.arrays import Bytes, Floats, Int8s, Int64s
+from comity.text.batch import Batch
+from comity.text.folding import MAX_GROWTH
+from comity.text.hashing import bucket
+from comity.text.splitting import Words, normalise, room_for
+
+CALL_BYTES = 60
+"""What a stage spends on a comment beyond its text, as so many bytes of text."""
+
+
+class Router:
+    def __init__(self, part: Part, labels: int) -> None:
+        hidden = part.array("hidden", np.float32, None, labels + 1 + LANES + 1)
+        self._weights = (
+            part.array("word_rows", np.int8, None, LANES),
+            hidden,
+            part.array("output", np.float32, len(hidden) + 1),
+        )
+
+    def worth(self, batch: Batch, scores: Floats) -> Floats:
+        """Return each comment's expected change, from 0 to 1, divided by its cost."""
+        return _changes(*batch, scores, *self._weights) / costs(batch)
+
+
+def costs(batch: Batch) -> Floats:
+    return (batch.ends - batch.starts + CALL_BYTES).astype(np.float32)
+
+
+@step
+def describe(scores: Floats, size: int, features: Floats) -> None:
+    """Write a comment's logits and the log of its size, all at about unit scale."""
+    for label in range(len(scores)):
+        features[label] = np.log((scores[label] + 1e-5) / (1 - scores[label] + 1e-5)) / 4
+    features[len(scores)] = np.log(size + 1.0) / 2 - 2
+
+
+@kernel
+def _changes(
+    data: Bytes,
+    starts: Int64s,
+    ends: Int64s,
+    scores: Floats,
+    word_rows: Int8s,
+    hidden: Floats,
+    output: Floats,
+) -> Floats:
+    """The last column of `hidden` and the last item of `output` are biases."""
+    longest = 0
+    for text in range(len(starts)):
+        longest = max(longest, ends[text] - starts[text])
+    words: Words = room_for(longest)
+    folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
+    top, features = np.empty(LANES, np.int8), np.ones(hidden.shape[1], np.float32)
+    rows, unused = np.empty(len(words.hashes), np.int32), np.zeros(LANES, np.int32)
+    changes = np.empty(len(starts), np.float32)
+
+    for text in range(len(starts)):
+        count = normalise(data[starts[text] : ends[text]], words, 0, folded, untracked)
+        top[:] = -128
+        for word in range(count):
+            rows[word] = bucket(words.hashes[word], len(word_rows))
+        pool_rows(word_rows, rows[:count], 0, top, unused)
+        describe(scores[text], ends[text] - starts[text], features)
+        for lane in range(LANES):
+            features[scores.shape[1] + 1 + lane] = top[lane]
+        logit = output[-1]
+        for unit in range(len(hidden)):
+            total = np.float32(0)
+            for feature in range(len(features)):
+                total += hidden[unit, feature] * features[feature]
+            logit += max(total, np.float32(0)) * output[unit]
+        changes[text] = 1 / (1 + np.exp(-logit)) if count else 0
+    return changes

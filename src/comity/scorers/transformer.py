@@ -1,0 +1,53 @@
+"""The judge: a BERT-style encoder on word pieces, with int8 weights and fixed activation scales."""
+
+import numpy as np
+
+from comity.errors import ModelError
+from comity.scorers.graph import Graph
+from comity.scorers.scorer import Part
+from comity.text.arrays import Bytes, Floats, Int32s, Int64s
+from comity.text.batch import Batch
+from comity.text.pieces import CLOSING, OPENING, pieces_of, word_starts
+from comity.text.repair import tokens_of
+from comity.text.vocabulary import index
+from comity.text.windows import pool_each, windows
+from comity.text.words import split_batch
+
+
+class Tokeniser:
+    def __init__(self, words: Bytes, pieces: Bytes) -> None:
+        if words[-1] != ord(" "):
+            raise ModelError("a transformer's vocabulary is cut short")
+        self._word_slots, _ = index(words)
+        slots, self.size = index(pieces)
+        self._tables = (slots, words, word_starts(words))
+
+    def __call__(self, batch: Batch) -> tuple[Int32s, Int64s]:
+        words, offsets = split_batch(batch)
+        tokens, offsets = tokens_of(self._word_slots, *words, offsets)
+        return pieces_of(*self._tables, tokens, offsets, words.letters, words.bounds)
+
+
+class Transformer:
+    grain = 500
+
+    def __init__(self, part: Part, labels: int) -> None:
+        self._tokenise = Tokeniser(
+            part.array("vocabulary", np.uint8, None), part.array("pieces", np.uint8, None)
+        )
+        self._window = part.number("window", 1, 4096)
+        self._positions = part.array("positions", np.float32, self._window + 2, None)
+        self._rows = part.array("piece_rows", np.int8, self._tokenise.size, self._positions.shape[1])
+        self._scales = part.array("piece_scales", np.float32, self._tokenise.size, 1)
+        self._graph, self._labels = Graph(part), labels
+
+    def logits(self, batch: Batch) -> Floats:
+        pieces, offsets = self._tokenise(batch)
+        begins, lengths, firsts = windows(offsets, self._window)
+        by_window = np.empty((len(begins), self._labels), np.float32)
+        # One window at a time: padding would change a sum's last bits, and int8 rounding magnifies those.
+        for window, (begin, length) in enumerate(zip(begins.tolist(), lengths.tolist(), strict=True)):
+            rows = np.concatenate([[OPENING], pieces[begin : begin + length], [CLOSING]])
+            vectors = self._rows[rows] * self._scales[rows] + self._positions[: len(rows)]
+            by_window[window] = self._graph.run(vectors=vectors)
+        return pool_each(by_window, firsts)

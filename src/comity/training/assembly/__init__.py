@@ -1,0 +1,1 @@
+"""From trained scorers to a model: calibration, routers and the card."""

@@ -1,0 +1,93 @@
+"""Trained models as building blocks: calibrated, averaged or stacked, with no further pass over the text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, repeat
+from time import perf_counter
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from comity.model.cascade import Stage
+from comity.scorers.building import build_scorer
+from comity.scorers.scorer import Part
+from comity.text.arrays import Floats
+from comity.training.assembly.calibration import Doubles, platt, stack
+from comity.training.data.examples import Examples
+
+
+@dataclass(frozen=True)
+class Member:
+    """Some scorers, the map from their logits to calibrated ones, and their logits on the held-out rows."""
+
+    name: str
+    parts: list[Part]
+    weights: Doubles  # (labels, labels * parts)
+    bias: Doubles
+    logits: Floats  # (held-out comments, labels * parts)
+    seconds: float  # What scoring those took, on one core.
+
+    @classmethod
+    def of(cls, name: str, parts: list[Part], weights: Doubles, bias: Doubles, held: Examples) -> Member:
+        """Run the exported scorers, so that calibration sees exactly what users will get."""
+        scorers = [build_scorer(part, len(held.labels)) for part in parts]
+        for scorer in scorers:
+            scorer.logits(held.batch.take(slice(1)))
+        start = perf_counter()
+        logits = [np.concatenate([s.logits(batch) for _, batch in held.pieces()]) for s in scorers]
+        return cls(name, parts, weights, bias, np.hstack(logits), perf_counter() - start)
+
+    def calibrated_logits(self) -> Doubles:
+        return self.logits @ self.weights.T + self.bias
+
+    def stage(self, earlier_parts: int = 0) -> Stage:
+        """As a stage of a cascade. Its map may cover the scorers of earlier stages, or ignore them."""
+        unused = (earlier_parts + len(self.parts)) * len(self.bias) - self.weights.shape[1]
+        return Stage(self.name, len(self.parts), np.pad(self.weights, ((0, 0), (unused, 0))), self.bias)
+
+    def scores(self) -> Floats:
+        return Stage(self.name, 0, self.weights, self.bias).probabilities(self.logits)
+
+
+def calibrated(member: Member, held: Examples) -> Member:
+    slopes, bias = platt(member.calibrated_logits(), held)
+    return replace(member, weights=slopes[:, None] * member.weights, bias=slopes * member.bias + bias)
+
+
+def combined(
+    name: str, members: Sequence[Member], held: Examples, stacked: bool = False, shares: Sequence[float] = ()
+) -> Member:
+    """Average the members' calibrated logits and calibrate the mean; or fit a layer on them all."""
+    features = np.hstack([member.calibrated_logits() for member in members])
+    mean = np.kron(shares or [1 / len(members)] * len(members), np.eye(len(held.labels)))
+    slopes, bias = platt(features @ mean.T, held)
+    layer = slopes[:, None] * mean
+    if stacked:
+        layer, bias = stack(features, held, layer, bias)
+    return Member(
+        name,
+        [part for member in members for part in member.parts],
+        layer @ block_diag(*(member.weights for member in members)),
+        layer @ np.concatenate([member.bias for member in members]) + bias,
+        np.hstack([member.logits for member in members]),
+        sum(member.seconds for member in members),
+    )
+
+
+def blended(members: Sequence[Member], held: Examples, shares: Sequence[float] = ()) -> list[Member]:
+    """Give each member a blend of its own answer and the one before it, which a cascade has anyway.
+
+    `shares` are those of the later members' own answers; the default is half.
+    """
+    stages = [members[0]]
+    for member, share in zip(members[1:], shares or repeat(0.5), strict=False):
+        both = combined(member.name, [stages[-1], member], held, shares=(1 - share, share))
+        stages.append(replace(both, parts=member.parts, seconds=member.seconds))
+    return stages
+
+
+def as_stages(members: Sequence[Member]) -> list[Stage]:
+    earlier = accumulate((len(member.parts) for member in members), initial=0)
+    return [member.stage(before) for member, before in zip(members, earlier, strict=False)]

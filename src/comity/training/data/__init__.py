@@ -1,0 +1,1 @@
+"""What training reads: sources, examples, augmentation and word vectors."""

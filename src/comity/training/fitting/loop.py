@@ -1,0 +1,224 @@
+"""The one training loop."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from rich.console import Console
+from rich.progress import Progress
+from torch import Tensor, nn
+
+from comity.errors import InputError
+from comity.evaluation.metrics import mean_auc
+from comity.text.arrays import Floats
+from comity.training.data.examples import Examples, epoch_batches
+from comity.training.fitting.checkpoint import Position, Run
+from comity.training.networks.learner import Learner, floats, on_device
+from comity.training.settings import Fitting
+
+CHECKPOINT_SECONDS = 60.0
+
+_WARM_UP = 0.05
+_SMALLEST_BATCH = 16
+_MOST_REPEATS = 30
+_EPOCHS_PER_DROP = 3
+
+
+def choose_device(name: str) -> torch.device:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    usable = [kind for kind, found in present.items() if found]
+    usable += [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    if name != "auto" and name not in usable:
+        raise InputError(f"PyTorch finds no device {name!r} here. Choose auto, {', '.join(usable)}.")
+    return torch.device(usable[0] if name == "auto" else name)
+
+
+def fit(
+    learner: Learner,
+    settings: Fitting,
+    train: Examples,
+    held: Examples,
+    *,
+    seed: int,
+    device: torch.device,
+    checkpoint: Path,
+    console: Console,
+) -> Position:
+    """Train, from the checkpoint if there is one. `learner` ends on the CPU, as it was at its best epoch."""
+    size, epochs = _plan(settings, len(train))
+    steps = math.ceil(len(train) / size)
+    run = Run(learner.to(device), _optimisers(learner, settings, device))
+    if checkpoint.exists():
+        run.restore(checkpoint)
+        console.print(f"Resuming at step {run.position.step:,} of {epochs * steps:,}")
+    position, scaler = run.position, torch.GradScaler(device.type, enabled=device.type == "cuda")
+    sort_by = train.word_counts() if learner.sorts else None
+    train_weight, saved_at = float(train.weights.mean()), time.monotonic()
+
+    def save() -> None:
+        nonlocal saved_at
+        position.seconds += time.monotonic() - saved_at
+        run.save(checkpoint)
+        saved_at = time.monotonic()
+
+    with (
+        _flushing_denormals(),
+        Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
+    ):
+        bar = progress.add_task("Training", total=epochs * steps, completed=position.step)
+        for epoch in range(len(position.epochs), epochs):
+            learner.train()
+            batches = epoch_batches(
+                train, size, sort_by, settings.balanced, np.random.default_rng([seed, epoch])
+            )
+            for rows in batches[position.step - epoch * steps :]:
+                _set_rate(run, _rate(settings, position, epochs * steps))
+                position.epoch_loss += _step(run, learner, settings, train.take(rows), train_weight, scaler)
+                position.step += 1
+                progress.advance(bar)
+                if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                    save()
+
+            record = {"loss": position.epoch_loss / steps, **_measure(learner, settings, held)}
+            position.epochs.append(record)
+            position.epoch_loss = 0.0
+            if best_epoch(position.epochs) == epoch:
+                run.best = {name: value.to("cpu", copy=True) for name, value in learner.state_dict().items()}
+            save()
+            left = position.seconds / (epoch + 1) * (epochs - epoch - 1)
+            console.print(
+                f"Epoch {epoch + 1} of {epochs}: loss {record['loss']:.4f}, held-out loss "
+                f"{record['held_out_loss']:.4f}, mean AUC {record['held_out_auc']:.4f}, {left:,.0f} s left"
+            )
+    learner.cpu().eval().load_state_dict(run.best)
+    return position
+
+
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """Gradients that fade along a text become denormal numbers, on which a CPU is many times slower."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def best_epoch(epochs: list[dict[str, float]]) -> int:
+    """The epoch with the highest held-out mean AUC, and among equals the lowest loss."""
+    return max(range(len(epochs)), key=lambda i: (epochs[i]["held_out_auc"], -epochs[i]["held_out_loss"]))
+
+
+@torch.no_grad()
+def predict(learner: Learner, examples: Examples) -> Floats:
+    learner.eval()
+    logits = np.empty(examples.targets.shape, np.float32)
+    order = np.argsort(examples.batch.ends - examples.batch.starts)
+    for rows in np.array_split(order, math.ceil(len(order) / 128)):
+        logits[rows] = floats(learner(examples.batch.take(rows)).mean(0))
+    return logits
+
+
+def _plan(settings: Fitting, rows: int) -> tuple[int, int]:
+    """Return the batch size and the number of epochs, both adapted to a small file."""
+    if not settings.least_steps:
+        return settings.batch, settings.epochs
+    size = min(settings.batch, max(_SMALLEST_BATCH, rows * settings.epochs // settings.least_steps))
+    return size, max(settings.epochs, min(_MOST_REPEATS, settings.least_steps // math.ceil(rows / size)))
+
+
+def _optimisers(learner: Learner, settings: Fitting, device: torch.device) -> list[torch.optim.Optimizer]:
+    tables = [module for module in learner.modules() if isinstance(module, nn.Embedding)]
+    for table in tables:
+        table.sparse &= settings.optimiser == "adam" and device.type != "mps"
+
+    def group(parameters: list[Tensor], factor: float) -> dict[str, object]:
+        return {"params": parameters, "peak": settings.learning_rate * factor}
+
+    in_tables = {id(table.weight) for table in tables}
+    dense = [
+        group([p for p in learner.parameters() if id(p) not in in_tables], 1),
+        group([table.weight for table in tables if not table.sparse], settings.table_rate),
+    ]
+    if settings.optimiser == "sgd":
+        return [torch.optim.SGD(dense, momentum=0.9, weight_decay=settings.weight_decay)]
+    adam = torch.optim.AdamW(dense, weight_decay=settings.weight_decay, fused=True)
+    sparse: list[Tensor] = [table.weight for table in tables if table.sparse]
+    return [adam, torch.optim.SparseAdam([group(sparse, settings.table_rate)])] if sparse else [adam]
+
+
+def _rate(settings: Fitting, position: Position, total: int) -> float:
+    """The learning rate as a share of its peak."""
+    if settings.schedule == "steps":
+        return 0.1 ** (len(position.epochs) // _EPOCHS_PER_DROP)
+    if settings.schedule == "plateau":
+        losses = [epoch["held_out_loss"] for epoch in position.epochs]
+        return 0.1 ** sum(loss >= min(losses[:i]) for i, loss in enumerate(losses) if i)
+    return min((position.step + 1) / (_WARM_UP * total), 1 - position.step / total)
+
+
+def _set_rate(run: Run, share: float) -> None:
+    for optimiser in run.optimisers:
+        for group in optimiser.param_groups:
+            group["lr"] = group["peak"] * share
+
+
+def _step(
+    run: Run,
+    learner: Learner,
+    settings: Fitting,
+    batch: Examples,
+    mean_weight: float,
+    scaler: torch.GradScaler,
+) -> float:
+    with torch.autocast("cuda", enabled=scaler.is_enabled()):
+        logits = learner(batch.batch)
+    targets, weights = on_device(learner, batch.targets), on_device(learner, batch.weights / mean_weight)
+    loss = (_losses(logits, targets, settings) * weights).mean()
+    # Half the squared weights, against the loss of all labels together.
+    penalised = learner.penalised() if settings.l2 else []
+    penalty = settings.l2 / 2 * sum(weight.square().sum() for weight in penalised) / len(batch.labels)
+    learner.zero_grad()
+    scaler.scale(loss + penalty).backward()  # type: ignore[no-untyped-call]
+    active = [
+        o for o in run.optimisers if any(p.grad is not None for g in o.param_groups for p in g["params"])
+    ]
+    for optimiser in active:
+        scaler.unscale_(optimiser)
+    if settings.clip:
+        dense = [p for p in learner.parameters() if p.grad is not None and not p.grad.is_sparse]
+        nn.utils.clip_grad_norm_(dense, settings.clip)
+    for optimiser in active:
+        scaler.step(optimiser)
+    scaler.update()
+    if not math.isfinite(value := loss.item()):
+        raise InputError("Training diverged. Start again with a lower learning_rate.")
+    return value
+
+
+def _losses(logits: Tensor, targets: Tensor, settings: Fitting) -> Tensor:
+    """(heads, comments, labels) logits to a loss for each comment. An unknown label adds nothing."""
+    known, targets = ~targets.isnan(), targets.nan_to_num()
+    if settings.task == "classes":  # Clean is the class whose logit is always 0.
+        return (nn.functional.pad(logits, (0, 1)).logsumexp(-1) - (logits * targets).sum(-1)).mean(0)
+    if settings.loss == "hinge":
+        cells = targets * (1 - logits).relu().square() + (1 - targets) * (1 + logits).relu().square()
+    else:
+        cells = nn.functional.softplus(logits) - targets * logits
+    return (cells * known).mean((0, 2))
+
+
+def _measure(learner: Learner, settings: Fitting, held: Examples) -> dict[str, float]:
+    logits = torch.from_numpy(predict(learner, held))
+    losses = floats(_losses(logits[None], torch.from_numpy(held.targets), settings))
+    if settings.task == "classes":
+        logits = nn.functional.pad(logits, (0, 1)).log_softmax(-1)[:, :-1]
+    auc = mean_auc(held.targets, floats(logits), held.weights)
+    return {
+        "held_out_loss": float(np.average(losses, weights=held.weights)),
+        "held_out_auc": auc if auc >= 0 else 0.5,
+    }

@@ -1,0 +1,68 @@
+"""What the training loop needs of a scorer, and the pieces that all of them share."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from comity.scorers.scorer import Part
+from comity.text.arrays import Floats, Int8s, Int64s
+from comity.text.batch import Batch
+from comity.text.windows import SHARPNESS
+
+
+class Learner(nn.Module):
+    """The trainable twin of a run-time scorer."""
+
+    sorts = False
+    """Whether a batch should hold comments of like length, to save padding."""
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Return (heads, comments, labels) logits. Each head learns alone; the scorer gives their mean."""
+        raise NotImplementedError
+
+    def penalised(self) -> list[Tensor]:
+        """The weights that the `l2` setting applies to."""
+        raise NotImplementedError
+
+    def export(self) -> Part:
+        raise NotImplementedError
+
+
+def on_device(module: nn.Module, array: NDArray[Any]) -> Tensor:
+    return torch.from_numpy(array).to(next(module.parameters()).device)
+
+
+def zero_table(rows: int, width: int) -> nn.Embedding:
+    """A table with sparse gradients, of which a step updates only the rows that it read."""
+    return nn.Embedding(rows, width, sparse=True, _weight=torch.zeros(rows, width))
+
+
+def bag(table: nn.Embedding, rows: NDArray[Any], firsts: Int64s, mode: str) -> Tensor:
+    """Pool runs of a table's rows. Reading each row once keeps the sparse gradient small."""
+    distinct, places = np.unique(rows, return_inverse=True)
+    read = table(on_device(table, distinct.astype(np.int64)))
+    return nn.functional.embedding_bag(on_device(table, places), read, on_device(table, firsts), mode=mode)
+
+
+def pool_windows(logits: Tensor, firsts: Int64s) -> Tensor:
+    """(..., windows, labels) to (..., comments, labels), as `comity.text.windows.pool` does it."""
+    counts = torch.from_numpy(np.diff(firsts)).to(logits.device)
+    steps = torch.arange(int(counts.max()), device=logits.device)
+    places = (counts.cumsum(0) - counts)[:, None] + steps  # (comments, most windows)
+    spread = logits[..., places.clamp(max=logits.shape[-2] - 1), :].float()
+    spread = spread.masked_fill((steps >= counts[:, None])[..., None], -torch.inf)
+    return ((SHARPNESS * spread).logsumexp(-2) - counts.log()[:, None]) / SHARPNESS
+
+
+def floats(tensor: Tensor) -> Floats:
+    return tensor.detach().float().cpu().numpy()
+
+
+def quantised(*tables: Tensor) -> tuple[Floats, list[Int8s]]:
+    """Round tables to int8, with one scale for each column."""
+    largest = torch.stack([table.abs().amax(0) for table in tables]).amax(0)
+    scale = largest.clamp(min=1e-8) / 127
+    return floats(scale), [floats((table / scale).round()).astype(np.int8) for table in tables]
