@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.errors import InputError
-from comity.spans import Span, in_code_points, merged
+from comity.spans import Span, in_code_points, masked, merged
 from comity.text.arrays import Floats, Int32s
 from comity.text.batch import Batch, batches
 
@@ -42,6 +42,8 @@ class Result:
     """What to do. A flagged comment is for review, unless a policy blocks it."""
     rule: str | None
     """The setting that decided the action, such as `labels.toxic.review` or `terms.blocked: noob`."""
+    unmeasured_language: str | None = None
+    """The code of the comment's language, if the model was not measured on it. Do not trust the scores."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,16 +63,24 @@ class Detector:
     """Scores comments. Make one with `load`. Threads may share it, and worker processes may be sent it."""
 
     def __init__(
-        self, model: Model, mode: str, threads: int | None = None, policy: Policy | None = None
+        self,
+        model: Model,
+        mode: str,
+        threads: int | None = None,
+        policy: Policy | None = None,
+        all_labels: bool = False,
     ) -> None:
         # Imported here because they bring in Numba, which `import comity` and `comity --help` do not need.
         from comity.policy.file import Policy
         from comity.policy.rules import Rules
         from comity.policy.terms import Terms
 
-        self._arguments = (model, mode, threads, policy)
+        self._arguments = (model, mode, threads, policy, all_labels)
         self._policy = policy or Policy(model.thresholds)
-        self._labels = tuple(model.thresholds)
+        scored = [all_labels or label.default or label.name in self._policy.named for label in model.labels]
+        self._labels = tuple(compress(model.thresholds, scored))
+        self._columns = np.flatnonzero(scored)
+        self._languages = model.languages
         self._rules = Rules(self._policy, self._labels)
         self._terms = Terms(self._policy) if self._policy.allowed or self._policy.blocked else None
         self._cascade = model.cascade(mode)
@@ -90,6 +100,11 @@ class Detector:
     def thresholds(self) -> dict[str, float]:
         """The score from which each label applies: infinity for one that the policy turns off."""
         return dict(zip(self._labels, self._rules.review.tolist(), strict=True))
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """The codes of the languages that the model was measured on."""
+        return self._languages
 
     @property
     def stages(self) -> tuple[str, ...]:
@@ -159,25 +174,57 @@ class Detector:
             spans += evidence(text, allowed, quick, thorough)
         return merged(spans)
 
+    def mask(self, text: str) -> str:
+        """Return a comment with a star for each character of its rude words. A clean one is unchanged."""
+        _one(text, "mask")
+        return masked(text, self.explain(text)) if self.predict([text]).any() else text
+
+    def flagged_share(self, texts: Iterable[str]) -> NDArray[np.float32]:
+        """Return the share of each text's characters that lie in flagged sentences, from 0 to 1."""
+        from comity.explaining.phrasing import sentences_of, word_ranges
+
+        shares = []
+        for batch in batches(texts):
+            scores, _, matches = self._run(batch)
+            share = np.zeros(batch.size, np.float32)
+            rows = np.flatnonzero(self._rules.apply(scores, matches)[0].any(axis=1))
+            for row, text in zip(rows, _decoded(batch.take(rows)), strict=True):
+                sentences = [text[start:end] for start, end, _ in sentences_of(text, word_ranges(text))]
+                flagged = compress(sentences, self.verdicts(sentences).flagged)
+                share[row] = sum(map(len, flagged)) / max(len(text), 1)
+            shares.append(share)
+        return np.concatenate(shares) if shares else np.empty(0, np.float32)
+
     def _run(self, batch: Batch) -> tuple[Floats, NDArray[np.uint8], Int32s]:
         """Return the scores, the stages that gave them, and the matches of the policy's terms."""
         matches = _NO_MATCHES
         if self._terms is not None:
             matches = self._terms.find(batch, self._threads)
             batch = self._terms.without_allowed(batch, matches)
-        return *self._cascade.run(batch, self._threads), matches
+        scores, answered_by = self._cascade.run(batch, self._threads)
+        return scores.take(self._columns, axis=1), answered_by, matches
 
     def _results(self, batch: Batch) -> list[Result]:
+        from comity.language import unmeasured_language
+
         scores, answered_by, matches = self._run(batch)
         applies, rules = self._rules.apply(scores, matches)
         actions, names, results = self._rules.actions, self._rules.names, []
-        for row, applying, stage, rule in zip(
-            scores.tolist(), applies.tolist(), answered_by.tolist(), rules.tolist(), strict=True
+        for text, row, applying, stage, rule in zip(
+            _decoded(batch),
+            scores.tolist(),
+            applies.tolist(),
+            answered_by.tolist(),
+            rules.tolist(),
+            strict=True,
         ):
             labels = tuple(compress(self._labels, applying))
             by_label = dict(zip(self._labels, row, strict=True))
+            language = unmeasured_language(text, self._languages)
             results.append(
-                Result(bool(labels), labels, by_label, self._stages[stage], actions[rule], names[rule])
+                Result(
+                    bool(labels), labels, by_label, self._stages[stage], actions[rule], names[rule], language
+                )
             )
         return results
 
@@ -187,7 +234,9 @@ class Detector:
             model, mode, *_ = self._arguments
             self._shortened[stage] = model.cascade(mode, stages=stage + 1)
         cascade = self._shortened[stage]
-        return self._joined([cascade.run(batch, self._threads)[0] for batch in batches(texts)])
+        return self._joined(
+            [cascade.run(batch, self._threads)[0].take(self._columns, axis=1) for batch in batches(texts)]
+        )
 
     def _joined(self, scores: list[Floats]) -> Floats:
         return np.concatenate(scores) if scores else np.empty((0, len(self._labels)), np.float32)
@@ -198,12 +247,14 @@ def load(
     *,
     threads: int | None = None,
     policy: str | os.PathLike[str] | None = None,
+    all_labels: bool = False,
 ) -> Detector:
     """Load a detector.
 
     `model` is "fast", "balanced" or "accurate" for the bundled model, or the path of a model folder.
     `threads` is the most cores that one call may use; the default is all that this process may run on.
     `policy` is the path of a policy file, with a community's own thresholds and terms.
+    `all_labels` adds the model's optional labels: `sexual` and `self_harm`, for the bundled one.
     """
     from comity.model import storage
     from comity.policy.file import read_policy
@@ -212,7 +263,8 @@ def load(
         raise InputError(f"threads must be a whole number of 1 or more, not {threads!r}.")
     folder, mode = storage.locate(model)
     stored = storage.read(folder)
-    return Detector(stored, mode, threads, None if policy is None else read_policy(policy, stored.thresholds))
+    chosen = None if policy is None else read_policy(policy, stored.thresholds)
+    return Detector(stored, mode, threads, chosen, all_labels)
 
 
 def _one(text: str, method: str) -> Batch:
@@ -222,6 +274,11 @@ def _one(text: str, method: str) -> Batch:
             "For many comments, use predict_proba() or stream()."
         )
     return Batch.of([text])
+
+
+def _decoded(batch: Batch) -> list[str]:
+    ranges = zip(batch.starts.tolist(), batch.ends.tolist(), strict=True)
+    return [str(batch.data.data[start:end], "utf-8", "surrogatepass") for start, end in ranges]
 
 
 def _cores() -> int:

@@ -7,6 +7,7 @@ normalised comment reads as English, and it has another script, or that language
 
 import re
 import threading
+from collections.abc import Collection
 from itertools import pairwise
 
 import gcld3
@@ -104,6 +105,17 @@ _CURRENT_CODES = {"iw": "he"}
 
 _identifier = gcld3.NNetLanguageIdentifier(min_num_bytes=0, max_num_bytes=500)
 _identifier_lock = threading.Lock()
+
+
+def language_of(text: str) -> str | None:
+    """Return the code of the language that `text` is in, such as "en" or "es", or None if it is unclear."""
+    return foreign_language(text) or ("en" if _has_english(text[:400].lower().split()) else None)
+
+
+def unmeasured_language(text: str, measured: Collection[str]) -> str | None:
+    """Return the code of the language if `text` is confidently in none of `measured`. Otherwise None."""
+    code = foreign_language(text)
+    return None if code in measured else code
 
 
 def foreign_language(text: str) -> str | None:

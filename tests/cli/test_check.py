@@ -50,6 +50,7 @@ def test_json_is_the_librarys_result(model):
         "stage": result.stage,
         "action": result.action,
         "rule": result.rule,
+        "unmeasured_language": None,
         "spans": list(map(asdict, detector.explain(text))),
         "foreign_language": None,
     }

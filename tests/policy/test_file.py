@@ -21,7 +21,12 @@ def test_the_model_decides_where_the_file_is_silent(path, encoding, newline):
     )
     path.write_text(content, encoding, newline=newline)
     assert read_policy(path, THRESHOLDS) == Policy(
-        {"toxic": 0.5, "threat": 0.2}, {"toxic": 0.9, "threat": 0.2}, ("café",), (), str(path)
+        {"toxic": 0.5, "threat": 0.2},
+        {"toxic": 0.9, "threat": 0.2},
+        ("café",),
+        (),
+        str(path),
+        frozenset({"toxic", "threat"}),
     )
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from comity.cli.options import Json, Model, Policy
+from comity.cli.options import AllLabels, Json, Model, Policy
 from comity.cli.terminal import encoded_for, printable
 from comity.detector import Result, load
 from comity.spans import Span
@@ -20,11 +20,12 @@ def check(
     as_json: Json = False,
     model: Model = "balanced",
     policy: Policy = None,
+    all_labels: AllLabels = False,
 ) -> None:
     """Judge one comment."""
     from comity.language import foreign_language
 
-    detector = load(model, threads=1, policy=policy)
+    detector = load(model, threads=1, policy=policy, all_labels=all_labels)
     result, spans = detector.score(text), detector.explain(text)
     language = foreign_language(text)
     if as_json:

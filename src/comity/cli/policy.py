@@ -25,5 +25,6 @@ def init(
     from comity.model import storage
     from comity.policy.file import write_policy
 
-    write_policy(file, storage.read(storage.locate(model)[0]).thresholds)
+    labels = storage.read(storage.locate(model)[0]).labels
+    write_policy(file, {label.name: label.threshold for label in labels if label.default})
     typer.echo(printable(f"Wrote {file}. Edit it, and use it with --policy."), err=True)

@@ -28,6 +28,8 @@ class Policy:
     allowed: tuple[str, ...] = ()
     blocked: tuple[str, ...] = ()
     path: str | None = None
+    named: frozenset[str] = frozenset()
+    """The labels that the file itself switches on. An optional one among them is scored."""
 
 
 def read_policy(path: str | os.PathLike[str], thresholds: Mapping[str, float]) -> Policy:
@@ -64,7 +66,8 @@ def _parse(document: dict[str, Any], thresholds: Mapping[str, float], path: str)
     _table(document, "", ("version", "labels", "terms"))
 
     review, block = dict(thresholds), {}
-    for label, entry in _table(document.get("labels", {}), "labels", thresholds).items():
+    labels = _table(document.get("labels", {}), "labels", thresholds)
+    for label, entry in labels.items():
         key = f"labels.{_key(label)}"
         enabled = _table(entry, key, ("enabled", "review", "block")).get("enabled", True)
         if not isinstance(enabled, bool):
@@ -82,7 +85,8 @@ def _parse(document: dict[str, Any], thresholds: Mapping[str, float], path: str)
             block[label] = highest
 
     terms = _table(document.get("terms", {}), "terms", ("allowed", "blocked"))
-    return Policy(review, block, _terms(terms, "allowed"), _terms(terms, "blocked"), path)
+    named = frozenset(labels.keys() & review.keys())
+    return Policy(review, block, _terms(terms, "allowed"), _terms(terms, "blocked"), path, named)
 
 
 def _table(value: object, key: str, known: Collection[str]) -> dict[str, Any]:
