@@ -10,7 +10,7 @@ VOLUME /data
 
 # Compile the kernels now, so that a container on the same kind of processor starts in seconds.
 ENV NUMBA_CACHE_DIR=/home/comity/kernels
-RUN python -m comity.server.warming accurate
+RUN python -m comity.server.loading accurate
 
 # The server refuses this address unless COMITY_API_KEYS or COMITY_ALLOW_NO_KEYS is set.
 ENV COMITY_HOST=0.0.0.0 COMITY_PORT=8000

@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 import comity
 from comity.model import storage
 from comity.model.model import DEFAULT_MODE
-from comity.server.perspective import scale
-from comity.server.perspective.attributes import CORE
+from comity.server.protocols.perspective import scale
+from comity.server.protocols.perspective.attributes import CORE
 
 # Closer together at the top, where the thresholds that integrators use fall.
 QUANTILES = [*np.arange(0.05, 0.81, 0.05), 0.84, 0.87, 0.9, 0.92, 0.94, 0.96, 0.975, 0.985, 0.993, 0.998]

@@ -14,7 +14,9 @@ import uvicorn
 
 import comity
 from comity.server.app import create_app
-from comity.server.protocol import Protocol
+from comity.server.connection import Connection
+from comity.server.loading import Served
+from comity.server.protocols.perspective import scale
 from comity.server.settings import Settings
 
 
@@ -52,7 +54,8 @@ def hooked(served_detector):
 
 @contextmanager
 def serving(settings, detector):
-    config = uvicorn.Config(create_app(settings, detector), http=Protocol, log_config=None, access_log=False)
+    served = Served(detector, detector, scale.curves("balanced"))
+    config = uvicorn.Config(create_app(settings, served), http=Connection, log_config=None, access_log=False)
     server, listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     threading.Thread(target=server.run, args=([listener],), daemon=True).start()

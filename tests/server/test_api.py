@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import comity
 from comity.server import limits
-from comity.server.api import ScoreResponse
+from comity.server.protocols.comity.routes import ScoreResponse
 from comity.tables.scoring import score_file
 
 TEXTS = ["You absolute idiot.", "Thanks for your help.", "", "What a silly, damn thing\0 to say 🙂"]

@@ -10,8 +10,8 @@ from googleapiclient.errors import HttpError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from comity.server.perspective import multipart
-from comity.server.refusals import Refusal, json_response
+from comity.server.errors import APIError, json_response
+from comity.server.protocols.perspective import multipart
 
 MIXED = {"Content-Type": "multipart/mixed; boundary=b"}
 
@@ -162,7 +162,7 @@ def test_any_part_is_read_or_refused_and_gets_one_clean_reply(content):
     for piece in multipart.split("multipart/mixed; boundary=b", b"--b\n" + content + b"\n--b--"):
         try:
             response = json_response(multipart.read_call(piece).method)
-        except Refusal as refusal:
-            response = refusal.response()
+        except APIError as error:
+            response = error.response()
         head = multipart.reply("out", piece, response).decode("ascii").partition("\r\n\r\n")[0]
         assert [line.split(":")[0] for line in head.splitlines()[2:]] in ([], ["Content-ID"])

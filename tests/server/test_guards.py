@@ -9,7 +9,7 @@ import pytest
 
 from comity.server import access, limits
 from comity.server.batching import Batcher
-from comity.server.refusals import Refusal
+from comity.server.errors import APIError
 
 ANALYZE = "/v1alpha1/comments:analyze"
 HELLO = {"text": "Hello."}
@@ -61,7 +61,7 @@ def test_the_whole_allowance_can_be_spent_at_once(per_minute, monkeypatch):
     gate = access.Access([], per_minute, None)
     for _ in range(per_minute):
         gate.admit_key(None, perspective=True)
-    with pytest.raises(Refusal, match="Quota exceeded"):
+    with pytest.raises(APIError, match="Quota exceeded"):
         gate.admit_key("a key that nobody checks", perspective=True)
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from comity.server.perspective import scale, spans
-from comity.server.perspective.attributes import CORE
-from comity.server.perspective.schemas import AnalyzeCommentResponse
+from comity.server.protocols.perspective import scale, spans
+from comity.server.protocols.perspective.attributes import CORE
+from comity.server.protocols.perspective.schemas import AnalyzeCommentResponse
 
 ANALYZE = "/v1alpha1/comments:analyze"
 TOXIC = "You are a stupid idiot, and I hate you."

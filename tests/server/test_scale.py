@@ -11,8 +11,8 @@ import pytest
 
 from comity import ModelError
 from comity.model import storage
-from comity.server.perspective import scale
-from comity.server.perspective.attributes import CORE
+from comity.server.protocols.perspective import scale
+from comity.server.protocols.perspective.attributes import CORE
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "fit_perspective_scale.py"
 

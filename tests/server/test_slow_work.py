@@ -24,7 +24,7 @@ def batch(text):
     return f"--b\n\nPOST {ANALYZE}\n\n{analysis(text)}\n" * 40 + "--b--"
 
 
-# By name: the lane that it may hold up, its path and its body.
+# By name: the queue that it may hold up, its path and its body.
 SLOW_WORK = {
     "a full list": ("lists", "/v1/score", json.dumps({"texts": [SLOW] * 1000})),
     "a list with few bytes": ("lists", "/v1/score", json.dumps({"texts": ["Slow"] * 50})),
@@ -64,13 +64,15 @@ def stall():
     stall.released.set()
 
 
-def others_are_served(client, stall, lane, path, body):
+def others_are_served(client, stall, queue, path, body):
     headers = {"Content-Type": "multipart/mixed; boundary=b"}
     with ThreadPoolExecutor() as pool:
         slow = pool.submit(client.post, path, content=body, headers=headers)
         assert stall.reached.wait(60)
         statuses = {
-            name: client.post(p, content=b).status_code for name, (p, b) in OTHER_WORK.items() if name != lane
+            name: client.post(p, content=b).status_code
+            for name, (p, b) in OTHER_WORK.items()
+            if name != queue
         }
         statuses["health"] = client.get("/healthz").status_code
         assert not slow.done()
@@ -85,11 +87,11 @@ def test_slow_scoring_holds_up_no_other_kind_of_work(serve, hooked, stall, work)
 
 
 @pytest.mark.parametrize(
-    ("lane", "text"), [("explanations", SLOW), ("long explanations", SLOW * 200)], ids=len
+    ("queue", "text"), [("explanations", SLOW), ("long explanations", SLOW * 200)], ids=len
 )
-def test_a_slow_explanation_holds_up_no_scoring(serve, hooked, stall, lane, text):
+def test_a_slow_explanation_holds_up_no_scoring(serve, hooked, stall, queue, text):
     body = json.dumps({"text": text, "explain": True})
-    assert others_are_served(serve(hooked(stall, "explain")), stall, lane, "/v1/score", body)
+    assert others_are_served(serve(hooked(stall, "explain")), stall, queue, "/v1/score", body)
 
 
 def test_a_short_comment_that_proves_slow_does_not_hold_up_the_next(serve, hooked, stall):
@@ -97,7 +99,7 @@ def test_a_short_comment_that_proves_slow_does_not_hold_up_the_next(serve, hooke
 
 
 def test_spare_threads_do_not_split_up_quick_batches(monkeypatch):
-    monkeypatch.setattr(batching, "_PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(batching, "_SLOW_BATCH_SECONDS", 60)
     batches, release = [], threading.Event()
 
     def work(jobs):
@@ -128,7 +130,7 @@ def test_large_requests_take_turns():
     assert order[:4] == ["large", "small"] * 2
 
 
-def test_a_full_lane_gives_503_and_leaves_the_others_open(serve, hooked, stall):
+def test_a_full_queue_gives_503_and_leaves_the_others_open(serve, hooked, stall):
     client, body = serve(hooked(stall)), {"texts": [SLOW + " " * 1_500_000] * 2}
     with ThreadPoolExecutor() as pool:
         calls = [pool.submit(client.post, "/v1/score", json=body) for _ in range(3)]
@@ -140,14 +142,14 @@ def test_a_full_lane_gives_503_and_leaves_the_others_open(serve, hooked, stall):
 
 
 @pytest.mark.parametrize(
-    ("path", "body", "texts", "lane"),
+    ("path", "body", "texts", "queue"),
     [
         ("/v1/score", json.dumps({"texts": ["Slow"] * 1000}), 1000, "lists"),
         ("/v1/score-file?name=a.txt", "Slow\n" * 2 * CHUNK_ROWS, 2 * CHUNK_ROWS, "files"),
     ],
     ids=["list", "file"],
 )
-def test_work_stops_when_its_caller_leaves(serve, hooked, stall, raw, path, body, texts, lane):
+def test_work_stops_when_its_caller_leaves(serve, hooked, stall, raw, path, body, texts, queue):
     client = serve(hooked(stall))
     caller = raw(client, f"POST {path} HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
     assert stall.reached.wait(60)
@@ -155,6 +157,6 @@ def test_work_stops_when_its_caller_leaves(serve, hooked, stall, raw, path, body
     while 'status="499"' not in client.get("/metrics").text:
         time.sleep(0.01)
     stall.released.set()
-    while client.post(OTHER_WORK[lane][0], content=OTHER_WORK[lane][1]).status_code == 503:
+    while client.post(OTHER_WORK[queue][0], content=OTHER_WORK[queue][1]).status_code == 503:
         time.sleep(0.01)
     assert stall.texts <= texts / 2

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from fastapi import Request
 
-from comity.server.refusals import Refusal, refused
+from comity.server.errors import APIError, api_error
 
 _SECOND = 10**9
 _MINUTE = 60 * _SECOND
@@ -22,23 +22,27 @@ class Access:
 
     def __init__(self, keys: list[str], per_minute: int | None, shared: Path | None) -> None:
         self._digests = [_digest(key) for key in keys]
-        self._allowance = None if per_minute is None else _Allowance(per_minute, shared)
+        self._rate_limit = None if per_minute is None else _RateLimit(per_minute, shared)
 
     def admit(self, request: Request, *, perspective: bool = False) -> None:
-        """Raise a refusal unless this request may go on."""
+        """Raise an `APIError` unless this request may go on."""
         self.admit_key(key_of(request) if self._digests else None, perspective=perspective)
 
     def admit_key(self, key: str | None, *, perspective: bool) -> None:
-        caller = 0
-        if self._digests:
-            # Digests have one length, and all are compared, so the time taken says nothing about any key.
-            offered = _digest(key or "")
-            matches = [hmac.compare_digest(offered, digest) for digest in self._digests]
-            if not any(matches):
-                raise _bad_key(bool(key), perspective)
-            caller = matches.index(True)
-        if self._allowance is not None:
-            self._allowance.spend(caller)
+        caller = self.check_key(key, perspective=perspective)
+        if self._rate_limit is not None:
+            self._rate_limit.spend(caller)
+
+    def check_key(self, key: str | None, *, perspective: bool) -> int:
+        """Return the number of the caller whose key this is, without counting towards the rate limit."""
+        if not self._digests:
+            return 0
+        # Digests have one length, and all are compared, so the time taken says nothing about any key.
+        offered = _digest(key or "")
+        matches = [hmac.compare_digest(offered, digest) for digest in self._digests]
+        if not any(matches):
+            raise _bad_key(bool(key), perspective)
+        return matches.index(True)
 
 
 def key_of(request: Request) -> str | None:
@@ -57,23 +61,23 @@ def _digest(key: str) -> bytes:
     return hashlib.sha256(key.encode()).digest()
 
 
-def _bad_key(sent: bool, perspective: bool) -> Refusal:
+def _bad_key(sent: bool, perspective: bool) -> APIError:
     if sent:
         code, reason, message = 400, "API_KEY_INVALID", "API key not valid. Please pass a valid API key."
     else:
         code, reason = 403, "API_KEY_MISSING"
         message = "This server needs an API key. Send it as 'Authorization: Bearer KEY' or as ?key=KEY."
     if perspective:
-        return refused(code, reason, message)
-    return refused(401, reason, message, {"WWW-Authenticate": "Bearer"})
+        return api_error(code, reason, message)
+    return api_error(401, reason, message, {"WWW-Authenticate": "Bearer"})
 
 
-class _Allowance:
+class _RateLimit:
     """For each caller, a token bucket of a minute's requests, kept as the time when it is full again."""
 
     def __init__(self, per_minute: int, shared: Path | None) -> None:
         self._per_minute = per_minute
-        path = ":memory:" if shared is None else shared / "allowances.sqlite"
+        path = ":memory:" if shared is None else shared / "rate-limit.sqlite"
         self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         self._db.executescript("""
             PRAGMA synchronous = OFF;
@@ -94,4 +98,4 @@ class _Allowance:
             [(full_at,)] = self._db.execute("SELECT full_at FROM bucket WHERE caller = ?", (caller,))
             message = f"Quota exceeded: the limit is {self._per_minute:,} requests per minute."
             wait = math.ceil((full_at - latest) / _SECOND)
-            raise refused(429, "RATE_LIMIT_EXCEEDED", message, {"Retry-After": str(wait)})
+            raise api_error(429, "RATE_LIMIT_EXCEEDED", message, {"Retry-After": str(wait)})

@@ -1,6 +1,5 @@
 """Putting the routes together."""
 
-from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,34 +9,24 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
-from comity.detector import Detector
-from comity.server import api, limits, openapi, uploads
+from comity.server import limits
 from comity.server.access import Access
+from comity.server.errors import api_error, json_response
 from comity.server.gate import Gate
+from comity.server.loading import Served
 from comity.server.metrics import Metrics
-from comity.server.perspective import routes as perspective
-from comity.server.perspective import schemas
-from comity.server.perspective.comments import Comments
-from comity.server.refusals import json_response, refused
+from comity.server.pages import routes as pages
+from comity.server.protocols import openapi
+from comity.server.protocols.comity import routes as comity
+from comity.server.protocols.comity import uploads
+from comity.server.protocols.perspective import routes as perspective
+from comity.server.protocols.perspective import schemas
+from comity.server.protocols.perspective.comments import Comments
 from comity.server.scoring import Scoring
 from comity.server.settings import Settings
 
-_STATIC = Path(__file__).with_name("static")
-_PAGE_FILES = {
-    "/": ("index.html", "text/html"),
-    "/docs": ("docs.html", "text/html"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/docs.js": ("docs.js", "text/javascript"),
-    "/style.css": ("style.css", "text/css"),
-}
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
-}
 
-
-def create_app(settings: Settings, detector: Detector, shared: Path | None = None) -> FastAPI:
+def create_app(settings: Settings, served: Served, shared: Path | None = None) -> FastAPI:
     """`shared` is the folder in which several workers keep their metrics and the rate limit."""
     app = FastAPI(
         title="Comity",
@@ -49,9 +38,9 @@ def create_app(settings: Settings, detector: Detector, shared: Path | None = Non
         redirect_slashes=False,
         exception_handlers={HTTPException: _no_such_route},
     )
-    metrics = Metrics(detector.stages, shared)
+    metrics = Metrics(served.detector.stages, shared)
     access = Access(settings.api_keys, settings.rate_limit, shared)
-    scoring = Scoring(detector, metrics)
+    scoring = Scoring(served, metrics)
 
     @app.head("/healthz", include_in_schema=False)  # As uptime monitors ask.
     @app.get("/healthz")
@@ -59,7 +48,7 @@ def create_app(settings: Settings, detector: Detector, shared: Path | None = Non
         """Answer once the model is loaded."""
         return Response(b'{"status":"ok"}', media_type="application/json")
 
-    api.add_routes(app, access, scoring)
+    comity.add_routes(app, access, scoring)
     perspective.add_routes(app, access, Comments(settings, scoring), settings.public_url)
 
     @app.get("/metrics", name="metrics", response_class=Response)
@@ -69,12 +58,9 @@ def create_app(settings: Settings, detector: Detector, shared: Path | None = Non
 
     @app.get("/openapi.json", include_in_schema=False)
     async def describe() -> Response:
-        return json_response(openapi.document(app, [*api.SCHEMAS, *schemas.SCHEMAS]))
+        return json_response(openapi.document(app, [*comity.SCHEMAS, *schemas.SCHEMAS]))
 
-    for path, (name, media_type) in _PAGE_FILES.items():
-        app.add_api_route(
-            path, _page_file(name, media_type), methods=["GET", "HEAD"], include_in_schema=False
-        )
+    pages.add_routes(app)
 
     body_limits = dict.fromkeys(["/batch", "/v1/score-file"], limits.UPLOAD_BYTES)
     routes = {route.path: route for route in app.routes if isinstance(route, APIRoute)}
@@ -91,15 +77,6 @@ def create_app(settings: Settings, detector: Detector, shared: Path | None = Non
     return app
 
 
-def _page_file(name: str, media_type: str) -> Callable[[], Awaitable[Response]]:
-    content = (_STATIC / name).read_bytes()
-
-    async def page_file() -> Response:
-        return Response(content, headers=_PAGE_HEADERS, media_type=media_type)
-
-    return page_file
-
-
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
     message = f"{error.detail}. The routes are listed at /docs."
-    return refused(error.status_code, "NO_SUCH_ROUTE", message, dict(error.headers or {})).response()
+    return api_error(error.status_code, "NO_SUCH_ROUTE", message, dict(error.headers or {})).response()

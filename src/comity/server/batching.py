@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from operator import itemgetter
 from typing import Generic, TypeVar
 
-from comity.server.refusals import Refusal, overloaded
+from comity.server.errors import APIError, overloaded
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
-_PATIENCE_SECONDS = 0.004
+_SLOW_BATCH_SECONDS = 0.004
 
 
 class Batcher(Generic[Job, Answer]):
@@ -19,7 +19,7 @@ class Batcher(Generic[Job, Answer]):
     arrive meanwhile make up the next batch. A spare thread takes that batch only if the running one proves
     slow, since two threads would otherwise halve every batch and gain nothing.
 
-    `work` returns an answer for each job. If it raises a refusal, that is the answer to them all.
+    `work` returns an answer for each job. If it raises an `APIError`, every job of the batch fails with it.
     """
 
     def __init__(
@@ -34,10 +34,10 @@ class Batcher(Generic[Job, Answer]):
         self._batch_cost = batch_cost
         self._queue_cost = queue_cost
         self._pool = ThreadPoolExecutor(threads)
-        self._idle = threads
+        self._idle_threads = threads
         self._waiting: dict[asyncio.Future[Answer], tuple[Job, int]] = {}
         self._unfinished_cost = 0
-        self._patience: asyncio.TimerHandle | None = None
+        self._slow_timer: asyncio.TimerHandle | None = None
 
     async def run(self, jobs: Sequence[tuple[Job, int]]) -> list[Answer]:
         """Take on all of a request's jobs, each given with its cost, or refuse them all.
@@ -51,7 +51,7 @@ class Batcher(Generic[Job, Answer]):
         self._unfinished_cost += total
         try:
             for job in jobs:
-                if self._idle and not (self._waiting or self._patience):
+                if self._idle_threads and not (self._waiting or self._slow_timer):
                     loop.call_soon(self._start, loop)  # After the other requests that have just come in.
                 answer = loop.create_future()
                 self._waiting[answer] = job
@@ -64,20 +64,20 @@ class Batcher(Generic[Job, Answer]):
         return answers
 
     def _start(self, loop: asyncio.AbstractEventLoop) -> None:
-        if self._idle and self._waiting and not self._patience:
-            self._idle -= 1
-            if self._idle:
-                self._patience = loop.call_later(_PATIENCE_SECONDS, self._wait_no_longer, loop)
+        if self._idle_threads and self._waiting and not self._slow_timer:
+            self._idle_threads -= 1
+            if self._idle_threads:
+                self._slow_timer = loop.call_later(_SLOW_BATCH_SECONDS, self._start_next, loop)
             answers = self._next_batch()
-            self._pool.submit(self._in_thread, loop, answers, [self._waiting.pop(a)[0] for a in answers])
+            self._pool.submit(self._run_batch, loop, answers, [self._waiting.pop(a)[0] for a in answers])
 
-    def _wait_no_longer(self, loop: asyncio.AbstractEventLoop) -> None:
-        if self._patience:
-            self._patience.cancel()
-            self._patience = None
+    def _start_next(self, loop: asyncio.AbstractEventLoop) -> None:
+        if self._slow_timer:
+            self._slow_timer.cancel()
+            self._slow_timer = None
         self._start(loop)
 
-    def _in_thread(
+    def _run_batch(
         self, loop: asyncio.AbstractEventLoop, answers: list[asyncio.Future[Answer]], jobs: list[Job]
     ) -> None:
         loop.call_soon_threadsafe(self._finish, loop, answers, self._attempt(jobs))
@@ -88,8 +88,8 @@ class Batcher(Generic[Job, Answer]):
         answers: list[asyncio.Future[Answer]],
         outcomes: Sequence[Answer | Exception],
     ) -> None:
-        self._idle += 1
-        self._wait_no_longer(loop)
+        self._idle_threads += 1
+        self._start_next(loop)
         for answer, outcome in zip(answers, outcomes, strict=True):
             if answer.cancelled():
                 continue
@@ -112,7 +112,7 @@ class Batcher(Generic[Job, Answer]):
         try:
             return self._work(jobs)
         except Exception as error:
-            if len(jobs) == 1 or isinstance(error, Refusal):
+            if len(jobs) == 1 or isinstance(error, APIError):
                 return [error] * len(jobs)
         # One at a time, so that only the job at fault fails.
         return [self._attempt([job])[0] for job in jobs]

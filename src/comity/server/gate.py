@@ -12,8 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from comity.server import limits
 from comity.server.access import key_of
+from comity.server.errors import api_error, as_api_error, log, overloaded, too_large
 from comity.server.metrics import Metrics
-from comity.server.refusals import as_refusal, log, overloaded, refused, too_large
 from comity.server.settings import Settings
 
 Answer = TypeVar("Answer")
@@ -60,7 +60,7 @@ class Gate:
         except ClientDisconnect:
             pass
         except Exception as error:
-            response = as_refusal(error).response()
+            response = as_api_error(error).response()
             if status is None:
                 await response(scope, receive, send_noting_status)
         return self._record(scope, status or _CLIENT_LEFT, time.perf_counter() - started)
@@ -110,7 +110,7 @@ class Gate:
             allowed = self._settings.cors_origins
             if "*" not in allowed and headers.get(b"origin", b"").decode("latin-1") not in allowed:
                 advice = "Pages of other sites may not call this server. Allow one with --cors-origin."
-                raise refused(403, "ORIGIN_NOT_ALLOWED", advice)
+                raise api_error(403, "ORIGIN_NOT_ALLOWED", advice)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         # The route's own path, since the request's could hold a comment or a key.

@@ -1,6 +1,7 @@
 """What Prometheus scrapes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import collections
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -22,17 +23,19 @@ class Metrics:
         )
         comments = Counter("comity_comments", "Comments scored, by who answered.", ["stage"], registry=own)
         self._seconds = cache(seconds.labels)
-        self._comments = {stage: comments.labels(stage) for stage in stages}
+        self._comments = cache(comments.labels)
+        for stage in stages:
+            self._comments(stage)  # Reported as zero until it answers.
         self._batches = Counter("comity_batches", "Batches that the comments were scored in.", registry=own)
 
     def time_request(self, route: str, status: int, seconds: float) -> None:
         self._seconds(route, status).observe(seconds)
 
-    def count_batch(self, comments_by_stage: Mapping[str, int]) -> None:
+    def count_batch(self, stages: Iterable[str]) -> None:
+        """`stages` has the stage that answered each comment."""
         self._batches.inc()
-        for stage, count in comments_by_stage.items():
-            if count:
-                self._comments[stage].inc(count)
+        for stage, count in collections.Counter(stages).items():
+            self._comments(stage).inc(count)
 
     def text(self) -> bytes:
         return generate_latest(self)

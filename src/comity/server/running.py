@@ -19,10 +19,10 @@ from uvicorn.supervisors import Multiprocess
 from comity.errors import InputError
 from comity.server import feedback, limits
 from comity.server.app import create_app
-from comity.server.perspective.scale import caveat
-from comity.server.protocol import Protocol
+from comity.server.connection import Connection
+from comity.server.loading import compile_in_another_process, load_served
+from comity.server.protocols.perspective.scale import caveat
 from comity.server.settings import Settings
-from comity.server.warming import compile_in_another_process, warm_detector
 
 _SETTINGS_VARIABLE = "_COMITY_WORKER_SETTINGS"
 _SHARED_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
@@ -59,7 +59,7 @@ def run(settings: Settings) -> None:
             app,
             factory=isinstance(app, str),
             workers=settings.workers,
-            http=Protocol,
+            http=Connection,
             ws="none",
             log_config=_LOGGING,
             access_log=False,  # It would show query strings, and so keys.
@@ -85,7 +85,7 @@ def worker_app() -> FastAPI:
 
 
 def _warm_app(settings: Settings, shared: Path | None) -> FastAPI:
-    app = create_app(settings, warm_detector(settings.model, settings.policy), shared)
+    app = create_app(settings, load_served(settings.model, settings.policy), shared)
     gc.freeze()  # A full collection would otherwise walk all of Numba, and stall every request meanwhile.
     return app
 

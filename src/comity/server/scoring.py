@@ -1,91 +1,112 @@
-"""The detector and the language identifier, as the routes use them.
+"""The model that is being served, and the queues in front of it.
 
-One text can cost a thousand times another of its length, and cannot be interrupted. So work is sorted into
-lanes by the most that it could cost, each with its own threads, and nothing waits behind a far larger job.
+Scoring cannot be interrupted, and one text can cost a thousand times another of its length. So work is queued
+by the most that it could cost. Each queue has its own threads, so nothing waits behind a far larger job.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from comity.detector import Detector, Result
 from comity.language import foreign_language
 from comity.server import limits
 from comity.server.batching import Batcher
+from comity.server.loading import Served
 from comity.server.metrics import Metrics
 from comity.spans import Span
 
-# Work is counted in characters. A text costs this many more, since a network spends a millisecond on any.
+# Costs are in characters. Each text adds this many, since a network spends a millisecond on even a short one.
 _COST_OF_A_TEXT = 100
 _SHORT = 2_000
 _SLICE = 8_000
 
 Scored = tuple[Result, str | None]
 """A verdict, and the language of the comment if it is not English."""
-_Text = tuple[str, bool]
-"""A text, and whether it is a whole comment."""
+
+
+class _Slice(NamedTuple):
+    """As many of a request's texts as are scored in one turn."""
+
+    detector: Detector
+    texts: Sequence[str]
+    comments: int  # How many of the texts are whole comments. The rest are sentences.
 
 
 class Scoring:
-    def __init__(self, detector: Detector, metrics: Metrics) -> None:
-        self.detector = detector
+    """To switch models, assign to `served`. A request reads it once, so it ends on the model it began on."""
+
+    def __init__(self, served: Served, metrics: Metrics) -> None:
+        self.served = served
         self._metrics = metrics
         self._short = Batcher(self._score, batch_cost=30_000, queue_cost=400_000, threads=3)
         self._long = Batcher(self._score, batch_cost=30_000, queue_cost=2_000_000)
         self._lists = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
         self._huge = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
-        self._short_explanations = Batcher(self._explain, batch_cost=0, queue_cost=2_000_000)
-        self._long_explanations = Batcher(self._explain, batch_cost=0, queue_cost=4_000_000)
+        self._short_explanations = Batcher(_explain, batch_cost=0, queue_cost=2_000_000)
+        self._long_explanations = Batcher(_explain, batch_cost=0, queue_cost=4_000_000)
 
     async def score(
-        self, comments: Sequence[str], sentences: Sequence[str] = (), *, bulk: bool = False
+        self,
+        detector: Detector,
+        comments: Sequence[str],
+        sentences: Sequence[str] = (),
+        *,
+        bulk: bool = False,
     ) -> list[Scored]:
         """Score `comments`, then `sentences`, which are parts of them: not counted, nor checked for language.
 
-        `bulk` says that this is one of many calls from the same request.
+        `detector` is one of `served`'s. `bulk` says that this is one of many calls from the same request.
         """
-        if len(comments) == 1 and not (sentences or bulk) and (cost := _cost(comments[0])) <= _SHORT:
-            return (await self._short.run([([(comments[0], True)], cost)]))[0]  # The usual call, in brief.
-        texts = [(text, True) for text in comments] + [(text, False) for text in sentences]
-        slices = list(_slices(texts))
+        slices = list(_slices(detector, comments, sentences))
         if not bulk and len(slices) == 1 and slices[0][1] <= _SHORT:
-            lane = self._short
+            queue = self._short
         elif any(len(text) > limits.COMMENT_BYTES for text in comments):
-            lane = self._huge
+            queue = self._huge
         else:
-            lane = self._lists if bulk or len(texts) > 1 else self._long
-        return [scored for answer in await lane.run(slices) for scored in answer]
+            queue = self._lists if bulk or len(comments) + len(sentences) > 1 else self._long
+        return [scored for answer in await queue.run(slices) for scored in answer]
 
-    async def explain(self, comments: Sequence[str]) -> list[list[Span]]:
+    async def explain(self, detector: Detector, comments: Sequence[str]) -> list[list[Span]]:
         short = all(len(text) <= _SHORT for text in comments)
-        lane = self._short_explanations if short else self._long_explanations
-        return await lane.run([(text, _cost(text)) for text in comments])
+        queue = self._short_explanations if short else self._long_explanations
+        return await queue.run([((detector, text), _cost(text)) for text in comments])
 
-    def _explain(self, comments: list[str]) -> list[list[Span]]:
-        return [self.detector.explain(text) for text in comments]
-
-    def _score(self, slices: list[list[_Text]]) -> list[list[Scored]]:
-        results = self.detector.stream([text for texts in slices for text, _ in texts])
-        stages = dict.fromkeys(self.detector.stages, 0)
-        answers: list[list[Scored]] = []
-        for texts in slices:
-            answers.append([])
-            for text, is_comment in texts:
-                result = next(results)
-                stages[result.stage] += is_comment
-                answers[-1].append((result, foreign_language(text) if is_comment else None))
+    def _score(self, slices: list[_Slice]) -> list[list[Scored]]:
+        texts: dict[Detector, list[str]] = {}
+        for each in slices:
+            texts.setdefault(each.detector, []).extend(each.texts)
+        results = {detector: detector.stream(batch) for detector, batch in texts.items()}
+        answers, stages = [], []
+        for each in slices:
+            verdicts = list(islice(results[each.detector], len(each.texts)))
+            stages += [verdict.stage for verdict in verdicts[: each.comments]]
+            answers.append(
+                [
+                    (verdict, foreign_language(text) if index < each.comments else None)
+                    for index, (verdict, text) in enumerate(zip(verdicts, each.texts, strict=True))
+                ]
+            )
         self._metrics.count_batch(stages)
         return answers
+
+
+def _explain(jobs: list[tuple[Detector, str]]) -> list[list[Span]]:
+    return [detector.explain(text) for detector, text in jobs]
 
 
 def _cost(text: str) -> int:
     return len(text) + _COST_OF_A_TEXT
 
 
-def _slices(texts: list[_Text]) -> Iterator[tuple[list[_Text], int]]:
+def _slices(
+    detector: Detector, comments: Sequence[str], sentences: Sequence[str]
+) -> Iterator[tuple[_Slice, int]]:
+    """Yield each slice with its cost."""
+    texts = [*comments, *sentences]
     start = total = 0
-    for index, (text, _) in enumerate(texts):
-        if total and total + _cost(text) > _SLICE:
-            yield texts[start:index], total
-            start, total = index, 0
+    for end, text in enumerate(texts, start=1):
         total += _cost(text)
-    if total:
-        yield texts[start:], total
+        if end == len(texts) or total + _cost(texts[end]) > _SLICE:
+            yield _Slice(detector, texts[start:end], max(0, len(comments) - start)), total
+            start, total = end, 0

@@ -8,10 +8,10 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 
 from comity.server.access import Access, key_in, key_of
-from comity.server.openapi import ERRORS, operation
-from comity.server.perspective import discovery, multipart, schemas
-from comity.server.perspective.comments import Comments
-from comity.server.refusals import as_refusal, invalid, json_response, refused
+from comity.server.errors import api_error, as_api_error, invalid, json_response
+from comity.server.protocols.openapi import ERRORS, operation
+from comity.server.protocols.perspective import discovery, multipart, schemas
+from comity.server.protocols.perspective.comments import Comments
 from comity.server.settings import ORIGIN
 
 ANALYZE = f"/{discovery.VERSION}/comments:analyze"
@@ -37,7 +37,7 @@ def add_routes(app: FastAPI, access: Access, comments: Comments, public_url: str
     async def discover(request: Request, version: str = discovery.VERSION) -> Response:
         """Describe Perspective's routes to Google's client libraries."""
         if version != discovery.VERSION:
-            raise refused(404, "NO_SUCH_VERSION", f"The only version is {discovery.VERSION}.")
+            raise api_error(404, "NO_SUCH_VERSION", f"The only version is {discovery.VERSION}.")
         root_url = public_url or f"{request.scope['scheme']}://{request.headers.get('host', '')}"
         if public_url is None and not ORIGIN.fullmatch(root_url):
             raise invalid("The Host header is not an address. Start the server with --public-url.")
@@ -69,8 +69,8 @@ def add_routes(app: FastAPI, access: Access, comments: Comments, public_url: str
             access.admit_key(key_in(call.query, call.key_headers) or outer_key, perspective=True)
             # Behind a proxy, the path has a prefix that only the outer request loses.
             if call.method != "POST" or not call.path.endswith((ANALYZE, _SUGGEST)):
-                raise refused(404, "NO_SUCH_ROUTE", f"A part must POST to {ANALYZE} or {_SUGGEST}.")
+                raise api_error(404, "NO_SUCH_ROUTE", f"A part must POST to {ANALYZE} or {_SUGGEST}.")
             method = comments.analyze if call.path.endswith(ANALYZE) else comments.suggest_score
             return json_response(await method(call.body, bulk=True))
         except Exception as error:
-            return as_refusal(error).response()
+            return as_api_error(error).response()

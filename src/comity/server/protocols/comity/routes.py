@@ -1,4 +1,4 @@
-"""Comity's own API, which gives calibrated probabilities."""
+"""Comity's own routes."""
 
 import math
 from typing import Literal
@@ -8,12 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from comity.server import limits
 from comity.server.access import Access
-from comity.server.bodies import parse
+from comity.server.errors import invalid, json_response, too_large
 from comity.server.gate import while_caller_waits
-from comity.server.openapi import operation
-from comity.server.refusals import invalid, json_response, too_large
+from comity.server.protocols.bodies import parse
+from comity.server.protocols.comity.uploads import Uploads
+from comity.server.protocols.openapi import operation
 from comity.server.scoring import Scoring
-from comity.server.uploads import Uploads
 from comity.text.batch import MAX_TEXT_BYTES
 
 
@@ -68,8 +68,7 @@ SCHEMAS = (ScoreRequest, ScoreResponse)
 
 
 def add_routes(app: FastAPI, access: Access, scoring: Scoring) -> None:
-    detector = scoring.detector
-    uploads = Uploads(detector)
+    uploads = Uploads()
 
     @app.post("/v1/score", **operation(ScoreRequest, ScoreResponse))
     async def score(request: Request) -> Response:
@@ -92,16 +91,19 @@ def add_routes(app: FastAPI, access: Access, scoring: Scoring) -> None:
         """
         access.admit(request)
         content = await request.body()
-        return await while_caller_waits(request, uploads.score(content, name, text_column, encoding))
+        work = uploads.score(scoring.served.default_detector, content, name, text_column, encoding)
+        return await while_caller_waits(request, work)
 
     @app.get("/v1/model")
     async def model() -> ModelResponse:
         """Describe the model that is being served."""
+        detector = scoring.served.default_detector
         thresholds = {label: at if math.isfinite(at) else None for label, at in detector.thresholds.items()}
         return ModelResponse(thresholds=thresholds, stages=list(detector.stages))
 
 
 async def _verdicts(scoring: Scoring, texts: list[str], explain: bool) -> list[dict[str, object]]:
+    detector = scoring.served.default_detector
     verdicts: list[dict[str, object]] = [
         {
             "flagged": result.flagged,
@@ -112,11 +114,13 @@ async def _verdicts(scoring: Scoring, texts: list[str], explain: bool) -> list[d
             "rule": result.rule,
             "foreign_language": language,
         }
-        for result, language in await scoring.score(texts)
+        for result, language in await scoring.score(detector, texts)
     ]
     if explain:
         flagged = [index for index, verdict in enumerate(verdicts) if verdict["flagged"]]
-        spans = dict(zip(flagged, await scoring.explain([texts[index] for index in flagged]), strict=True))
+        spans = dict(
+            zip(flagged, await scoring.explain(detector, [texts[index] for index in flagged]), strict=True)
+        )
         for index, verdict in enumerate(verdicts):
             verdict["spans"] = spans.get(index, [])
     return verdicts

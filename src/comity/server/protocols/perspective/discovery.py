@@ -3,8 +3,8 @@
 from functools import cache
 from typing import Any
 
-from comity.server.openapi import definitions
-from comity.server.perspective.schemas import SCHEMAS
+from comity.server.protocols.openapi import definitions
+from comity.server.protocols.perspective.schemas import SCHEMAS
 
 NAME = "commentanalyzer"
 VERSION = "v1alpha1"

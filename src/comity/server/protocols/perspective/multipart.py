@@ -12,7 +12,7 @@ from urllib.parse import quote_from_bytes, unquote
 from fastapi import Response
 
 from comity.server import limits
-from comity.server.refusals import invalid, too_large
+from comity.server.errors import invalid, too_large
 
 _BOUNDARY = re.compile(r';\s*+boundary=(?:"([ !#-~]{1,200})"|([!#-:<-~]{1,200}))', re.IGNORECASE)
 _BLANK_LINE = re.compile(rb"\n\r?\n")

@@ -8,10 +8,12 @@ from typing import Any
 
 from comity.server import feedback, limits
 from comity.server.batching import Batcher
-from comity.server.bodies import parse
-from comity.server.perspective import scale, spans
-from comity.server.perspective.attributes import label_of
-from comity.server.perspective.schemas import (
+from comity.server.errors import APIError, api_error, invalid, log, too_large
+from comity.server.loading import Served
+from comity.server.protocols.bodies import parse
+from comity.server.protocols.perspective import spans
+from comity.server.protocols.perspective.attributes import label_of
+from comity.server.protocols.perspective.schemas import (
     AnalyzeCommentRequest,
     AttributeParameters,
     AttributeScores,
@@ -19,7 +21,6 @@ from comity.server.perspective.schemas import (
     Score,
     SuggestCommentScoreRequest,
 )
-from comity.server.refusals import Refusal, invalid, log, refused, too_large
 from comity.server.scoring import Scoring
 from comity.server.settings import Settings
 
@@ -33,8 +34,6 @@ class Comments:
     def __init__(self, settings: Settings, scoring: Scoring) -> None:
         self._scoring = scoring
         self._omit_unknown = settings.omit_unknown_attributes
-        self._curves = scale.curves(settings.model)
-        self._labels = self._curves.keys() & scoring.detector.labels
         self._feedback_db = Path(settings.feedback_db)
         self._writer = Batcher(self._store, batch_cost=5_000_000, queue_cost=20_000_000)
 
@@ -43,11 +42,12 @@ class Comments:
         text = _text(asked)
         if not asked.requested_attributes:
             raise invalid("Missing requested_attributes", "NO_REQUESTED_ATTRIBUTES")
-        labels = self._labels_of(asked.requested_attributes)
+        served = self._scoring.served
+        labels = self._labels_of(served, asked.requested_attributes)
         thresholds = {name: _threshold(asked.requested_attributes[name], name) for name in labels}
 
         pieces = spans.sentences(text) if asked.span_annotations else [text]
-        scored = await self._scoring.score([text], pieces if pieces[1:] else (), bulk=bulk)
+        scored = await self._scoring.score(served.detector, [text], pieces if pieces[1:] else (), bulk=bulk)
         whole, foreign = scored[0]
         if labels and (error := _language_error(asked, foreign, next(iter(labels)))):
             if not asked.drop_unsupported_attributes:
@@ -57,7 +57,7 @@ class Comments:
         by_span = list(zip(spans.utf16_spans(pieces), scored[-len(pieces) :], strict=True))
         scores = {}
         for name, label in labels.items():
-            curve, threshold = self._curves[label], thresholds[name]
+            curve, threshold = served.curves[label], thresholds[name]
             if (summary := curve(whole.scores[label])) >= threshold:
                 span_scores = [
                     {"begin": begin, "end": end, "score": {"value": value, "type": "PROBABILITY"}}
@@ -81,7 +81,8 @@ class Comments:
         text = _text(asked)
         if not asked.attribute_scores:
             raise invalid("Missing attribute_scores")
-        labels = self._labels_of(asked.attribute_scores)
+        served = self._scoring.served
+        labels = self._labels_of(served, asked.attribute_scores)
         has_spans = any(given.span_scores for given in asked.attribute_scores.values())
         offsets = spans.code_point_offsets(text) if has_spans else {}
         scores = [
@@ -89,7 +90,7 @@ class Comments:
             for name, label in labels.items()
             for score in _suggested(name, label, asked.attribute_scores[name], offsets)
         ]
-        [(_, foreign)] = await self._scoring.score([text], bulk=bulk)
+        [(_, foreign)] = await self._scoring.score(served.detector, [text], bulk=bulk)
         if labels:
             if error := _language_error(asked, foreign, next(iter(labels))):
                 raise error
@@ -101,12 +102,16 @@ class Comments:
             clientToken=asked.client_token,
         )
 
-    def _labels_of(self, attributes: Collection[str]) -> dict[str, str]:
+    def _labels_of(self, served: Served, attributes: Collection[str]) -> dict[str, str]:
         if len(attributes) > limits.ATTRIBUTES:
             raise too_large("The request", limits.ATTRIBUTES, "attributes")
         labels = {}
         for name in attributes:
-            if (label := label_of(name)) is not None and label in self._labels:
+            if (
+                (label := label_of(name)) is not None
+                and label in served.curves
+                and label in served.detector.labels
+            ):
                 labels[name] = label
             elif not self._omit_unknown:
                 raise invalid(f"Unknown requested attribute: {name}")
@@ -117,7 +122,7 @@ class Comments:
             feedback.add(self._feedback_db, suggestions)
         except feedback.FeedbackError as error:
             log.error("%s", error)
-            raise refused(507, "NOT_STORED", f"The suggestion was not stored: {error.cause}.") from None
+            raise api_error(507, "NOT_STORED", f"The suggestion was not stored: {error.cause}.") from None
         return [None] * len(suggestions)
 
 
@@ -150,7 +155,7 @@ def _check_score_type(score_type: str | None, attribute: str) -> None:
         raise invalid(f"Requested score type {score_type} is not supported by attribute {attribute}")
 
 
-def _language_error(asked: CommentRequest, foreign: str | None, attribute: str) -> Refusal | None:
+def _language_error(asked: CommentRequest, foreign: str | None, attribute: str) -> APIError | None:
     """The caller's word on the language stands. Without it, the identifier's does."""
     codes = asked.languages or [foreign or "en"]
     unsupported = list(filterfalse(_ENGLISH_CODE.match, codes))

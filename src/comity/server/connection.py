@@ -9,7 +9,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from comity.server import limits
 
 
-class Protocol(HttpToolsProtocol):
+class Connection(HttpToolsProtocol):
     """Limits the size of a request's head and the time to send a request, and ignores an offer to upgrade."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -67,7 +67,7 @@ class _Parser(httptools.HttpRequestParser):
     Such a request is read again by a new parser, without the offer.
     """
 
-    def __init__(self, protocol: Protocol) -> None:
+    def __init__(self, protocol: Connection) -> None:
         super().__init__(protocol)
         self.set_dangerous_leniencies(lenient_data_after_close=True)  # As Uvicorn's own parser has.
         self._protocol = protocol

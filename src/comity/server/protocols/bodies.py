@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from comity.server import limits
-from comity.server.refusals import invalid, too_large
+from comity.server.errors import invalid, too_large
 
 Schema = TypeVar("Schema", bound=BaseModel)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from comity.model import storage
 from comity.model.cascade import Band, Cascade
-from comity.server.warming import warm_detector
+from comity.server.loading import load_served
 
 
 def test_warming_reaches_a_stage_that_no_comment_does_and_leaves_the_routing_alone(tmp_path, monkeypatch):
@@ -15,12 +15,12 @@ def test_warming_reaches_a_stage_that_no_comment_does_and_leaves_the_routing_alo
     storage.write(replace(model, parts=parts, stages=stages, modes={"balanced": [Band(1, 1)]}), tmp_path)
     run, reached = Cascade.run, set()
 
-    def noting_stages(*arguments):
-        scores, answered_by = run(*arguments)
+    def noting_stages(*arguments, **options):
+        scores, answered_by = run(*arguments, **options)
         reached.update(answered_by.tolist())
         return scores, answered_by
 
     monkeypatch.setattr(Cascade, "run", noting_stages)
-    detector = warm_detector(str(tmp_path))
+    detector = load_served(str(tmp_path)).detector
     assert reached == {0, 1}
     assert detector.score("You absolute idiot.").stage == first.name

@@ -13,7 +13,7 @@ from fastapi import Response
 from comity.detector import Detector
 from comity.errors import InputError
 from comity.server import limits
-from comity.server.refusals import invalid, overloaded, too_large
+from comity.server.errors import invalid, overloaded, too_large
 from comity.tables.formats import Format, format_of
 
 _MEDIA_TYPES = {
@@ -30,19 +30,20 @@ _PACKED_STARTS = (b"\x1f\x8b", b"PAR1")
 class Uploads:
     """Takes one file at a time."""
 
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
+    def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1)
         self._busy = threading.Lock()
 
-    async def score(self, content: bytes, name: str, text_column: str | None, encoding: str) -> Response:
+    async def score(
+        self, detector: Detector, content: bytes, name: str, text_column: str | None, encoding: str
+    ) -> Response:
         name = re.split(r"[/\\]", name)[-1][-200:]
         if content.startswith(_PACKED_STARTS) or format_of(name) is Format.PARQUET:
             raise invalid("The server takes no gzip or Parquet files. Score this one with `comity score`.")
         if not self._busy.acquire(blocking=False):
             raise overloaded()
         unwanted = threading.Event()
-        scoring = self._thread.submit(self._score, content, name, text_column, encoding, unwanted)
+        scoring = self._thread.submit(self._score, detector, content, name, text_column, encoding, unwanted)
         scoring.add_done_callback(lambda _: self._busy.release())
         try:
             return await asyncio.wrap_future(scoring)
@@ -50,7 +51,13 @@ class Uploads:
             unwanted.set()
 
     def _score(
-        self, content: bytes, name: str, text_column: str | None, encoding: str, unwanted: threading.Event
+        self,
+        detector: Detector,
+        content: bytes,
+        name: str,
+        text_column: str | None,
+        encoding: str,
+        unwanted: threading.Event,
     ) -> Response:
         # Imported here because Arrow is large, and most servers are never sent a file.
         from comity.tables.scoring import score_file
@@ -62,7 +69,7 @@ class Uploads:
         out = _Bounded()
         try:
             summary = score_file(
-                self._detector,
+                detector,
                 io.BytesIO(content),
                 out,
                 name=name,

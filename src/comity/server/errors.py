@@ -1,4 +1,4 @@
-"""Requests that get an error. Every route words it in Google's envelope, which Perspective's clients read."""
+"""Error responses, in Google's envelope, which Perspective's clients read."""
 
 import logging
 import traceback
@@ -32,7 +32,7 @@ class ErrorResponse(BaseModel):
     error: Error
 
 
-class Refusal(Exception):
+class APIError(Exception):
     def __init__(
         self, code: int, message: str, detail: dict[str, Any], headers: dict[str, str] | None = None
     ) -> None:
@@ -51,35 +51,35 @@ def json_response(content: object, code: int = 200, headers: dict[str, str] | No
     return Response(to_json(content), code, headers, "application/json")
 
 
-def invalid(message: str, kind: str = "INVALID_REQUEST", **more: object) -> Refusal:
-    """A fault in what was asked for."""
+def invalid(message: str, kind: str = "INVALID_REQUEST", **more: object) -> APIError:
+    """A 400, for a request that is malformed."""
     detail = {"@type": "type.googleapis.com/google.commentanalyzer.v1alpha1.Error", "errorType": kind}
-    return Refusal(400, message, detail | more)
+    return APIError(400, message, detail | more)
 
 
-def refused(code: int, reason: str, message: str, headers: dict[str, str] | None = None) -> Refusal:
-    """A refusal for any other cause: keys, sizes, load or the server's own state."""
+def api_error(code: int, reason: str, message: str, headers: dict[str, str] | None = None) -> APIError:
+    """An error with any other cause: keys, sizes, load or the server's own state."""
     detail = {
         "@type": "type.googleapis.com/google.rpc.ErrorInfo",
         "reason": reason,
         "domain": "googleapis.com",
         "metadata": {"service": "commentanalyzer.googleapis.com"},
     }
-    return Refusal(code, message, detail, headers)
+    return APIError(code, message, detail, headers)
 
 
-def too_large(what: str, limit: int, unit: str = "bytes") -> Refusal:
-    return refused(413, "REQUEST_TOO_LARGE", f"{what} is over the limit of {limit:,} {unit}.")
+def too_large(what: str, limit: int, unit: str = "bytes") -> APIError:
+    return api_error(413, "REQUEST_TOO_LARGE", f"{what} is over the limit of {limit:,} {unit}.")
 
 
-def overloaded() -> Refusal:
-    return refused(503, "OVERLOADED", "The server is busy. Try again shortly.", {"Retry-After": "1"})
+def overloaded() -> APIError:
+    return api_error(503, "OVERLOADED", "The server is busy. Try again shortly.", {"Retry-After": "1"})
 
 
-def as_refusal(error: Exception) -> Refusal:
+def as_api_error(error: Exception) -> APIError:
     """Turn an unexpected error into a 500, and log it without its message, which could quote a comment."""
-    if isinstance(error, Refusal):
+    if isinstance(error, APIError):
         return error
     frames = "".join(traceback.format_tb(error.__traceback__))
     log.error("A request failed with %s:\n%s", type(error).__name__, frames.rstrip())
-    return refused(500, "INTERNAL", "The server failed on this request. Its log says where.")
+    return api_error(500, "INTERNAL", "The server failed on this request. Its log says where.")

@@ -1,0 +1,1 @@
+"""The pages for browsers: static files, and the routes that serve them."""

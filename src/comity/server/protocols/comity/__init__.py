@@ -1,0 +1,1 @@
+"""Comity's own API, which gives calibrated probabilities."""
