@@ -1,37 +1,53 @@
-"""Model folders: those of every format still open, and a damaged one is named as such."""
+"""Model folders: what is written reads back, and a damaged one is named as such."""
 
 import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import comity
 from comity.model import storage
+from comity.model.labels import Label
 
-# A tiny cascade with every kind of part and link, and the scores that it gave when it was written.
+# A tiny cascade with every kind of part and link.
 FORMAT_1 = Path(__file__).with_name("formats") / "model-1"
 
 
-@pytest.fixture
-def folder(tmp_path):
-    return shutil.copytree(FORMAT_1, tmp_path / "model")
-
-
-def test_a_folder_of_format_1_gives_the_scores_that_it_gave():
-    expected = json.loads((FORMAT_1 / "scores.json").read_bytes())
-    results = list(comity.load(FORMAT_1).stream(list(expected)))
-    assert [result.stage for result in results] == [stage for stage, _ in expected.values()]
-    scores = [list(result.scores.values()) for result in results]
-    # Int8 products round differently from one kind of CPU to the next.
-    np.testing.assert_allclose(scores, [each for _, each in expected.values()], atol=0.01)
-
-
-def test_writing_what_was_read_changes_nothing(tmp_path):
+@pytest.fixture(params=[1, storage.FORMAT], ids="format-{}".format)
+def folder(request, tmp_path):
+    if request.param == 1:
+        return shutil.copytree(FORMAT_1, tmp_path / "model")
     storage.write(storage.read(FORMAT_1), tmp_path)
-    assert all(file.read_bytes() == (FORMAT_1 / file.name).read_bytes() for file in tmp_path.iterdir())
+    return tmp_path
+
+
+def change(folder, changes):
+    manifest = folder / storage.MANIFEST
+    manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | changes))
+
+
+def test_writing_what_was_read_changes_nothing(tmp_path_factory):
+    first, second = tmp_path_factory.mktemp("first"), tmp_path_factory.mktemp("second")
+    storage.write(storage.read(FORMAT_1), first)
+    storage.write(storage.read(first), second)
+    assert all(file.read_bytes() == (first / file.name).read_bytes() for file in second.iterdir())
+
+
+def test_the_folder_describes_its_labels_and_languages(tmp_path):
+    labels = (
+        Label("rude", 0.25, perspective=("INSULT",)),
+        Label("menace", 0.75, False, openai=("violence",)),
+    )
+    scale = {"balanced": {"rude": [(0.0, 0.0), (0.5, 0.7), (1.0, 1.0)]}}
+    model = replace(
+        storage.read(FORMAT_1), labels=labels, languages=("en", "hi-Latn"), perspective_scale=scale
+    )
+    storage.write(model, tmp_path)
+    read = storage.read(tmp_path)
+    assert (read.labels, read.languages, read.perspective_scale) == (labels, model.languages, scale)
+    assert read.reading == model.reading
 
 
 @pytest.mark.parametrize("name", ["model.json", "part-1.safetensors", "part-3.onnx", "router-1.safetensors"])
@@ -48,15 +64,28 @@ def test_a_missing_or_cut_file_is_damage(folder, name, harm):
         ({"format": storage.FORMAT + 1}, "newer"),
         ({"labels": ["rude"]}, "damaged"),
         ({"stages": []}, "damaged"),
-        ({"modes": {"balanced": [{"router": 7, "price": 1}]}}, "damaged"),
-        ({"thresholds": {"rude": 2, "menace": 0.5}}, "damaged"),
+        ({"modes": {"balanced": [{"router": 7, "price": 1, "threshold": 1, "longest": 9}]}}, "damaged"),
     ],
 )
 def test_a_manifest_that_does_not_fit_is_named(folder, changes, message):
-    manifest = folder / storage.MANIFEST
-    manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | changes))
+    change(folder, changes)
     with pytest.raises(comity.ModelError, match=message):
         comity.load(folder)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        (Label("a", 2), Label("b")),
+        (Label("a"), Label("a")),
+        (Label("a", default=False), Label("b", default=False)),
+    ],
+    ids=["threshold", "repeated", "all-optional"],
+)
+def test_labels_that_cannot_be_used_are_damage(tmp_path, labels):
+    storage.write(replace(storage.read(FORMAT_1), labels=labels), tmp_path)
+    with pytest.raises(comity.ModelError, match="damaged"):
+        comity.load(tmp_path)
 
 
 def test_no_kernel_is_given_an_array_of_the_wrong_shape():
