@@ -25,9 +25,9 @@ from pyspark.sql import SparkSession
 
 import comity
 import comity.spark
+from comity.corpus.scoring import score_file
 from comity.evaluation.timing import median_seconds
 from comity.tables.labelled import read_texts
-from comity.tables.scoring import score_file
 
 EXECUTORS = 2
 WARM_UP_ROWS = 100_000

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 import comity
+from comity.corpus.scoring import score_file
 from comity.server import limits
 from comity.server.protocols.comity.routes import ScoreResponse
-from comity.tables.scoring import score_file
 
 TEXTS = ["You absolute idiot.", "Thanks for your help.", "", "What a silly, damn thing\0 to say 🙂"]
 CSV = b'id,comment\n007,You absolute idiot.\nNA,"=1+1, thanks for your help."\n'

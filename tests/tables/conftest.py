@@ -6,7 +6,14 @@ import numpy as np
 import pytest
 
 from comity import Span, Verdicts
-from comity.tables.scoring import score_file
+from comity.corpus.options import ScoreOptions
+from comity.corpus.scoring import score_file
+from comity.tables.options import ReadOptions
+
+
+def _options(**given):
+    reading = {name: given.pop(name) for name in list(given) if name in vars(ReadOptions())}
+    return ScoreOptions(ReadOptions(**reading), **given)
 
 
 class IdiotSpotter:
@@ -44,7 +51,7 @@ def scored(spotter):
     def run(content, name="in.csv", **options):
         out = io.BytesIO()
         data = content.encode() if isinstance(content, str) else content
-        score_file(spotter, io.BytesIO(data), out, name=name, **options)
+        score_file(spotter, io.BytesIO(data), out, _options(**options), name=name)
         return out.getvalue().decode()
 
     return run

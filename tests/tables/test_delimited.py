@@ -159,5 +159,5 @@ def test_a_header_alone_gives_a_header(scored):
 
 
 def test_every_line_of_plain_text_is_a_comment(scored, spotter):
-    scored('\ufefftext\r\n\r\n"a, b\x0cc\nlast', None, input_format=Format.TEXT)
+    scored('\ufefftext\r\n\r\n"a, b\x0cc\nlast', None, format=Format.TEXT)
     assert spotter.seen == ["text", "", '"a, b\x0cc', "last"]

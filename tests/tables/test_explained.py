@@ -6,8 +6,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from comity import InputError
+from comity.corpus.options import ScoreOptions
+from comity.corpus.scoring import score_file
 from comity.tables.formats import Format
-from comity.tables.scoring import score_file
 
 SPAN = {"start": 5, "end": 10, "label": "toxic", "score": 0.75, "text": "idiot"}
 CSV = "id,text\nidiot,🙂 an idiot!\n008,fine\n"
@@ -48,7 +49,7 @@ def test_masking_keeps_a_parquet_columns_type_and_nulls(spotter, type):
     file, out = io.BytesIO(), io.BytesIO()
     pq.write_table(pa.table({"text": pa.array(["🙂 an idiot", None, "fine"]).cast(type)}), file)
     file.seek(0)
-    score_file(spotter, file, out, output_format=Format.PARQUET, mask=True, explain=True)
+    score_file(spotter, file, out, ScoreOptions(output_format=Format.PARQUET, mask=True, explain=True))
     table = pq.read_table(out)
     assert table["text"].type == pq.read_schema(file).field("text").type
     assert table["text"].cast(pa.string()).to_pylist() == ["🙂 an *****", None, "fine"]

@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from comity import InputError
+from comity.corpus.scoring import score_file
 from comity.tables.formats import Format
-from comity.tables.scoring import score_file
 from comity.tables.table import CHUNK_ROWS
 
 

@@ -10,9 +10,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from comity import InputError
+from comity.corpus.options import ScoreOptions
+from comity.corpus.scoring import score_file
 from comity.tables.formats import Format
+from comity.tables.options import ReadOptions
 from comity.tables.reading import open_source, read_table
-from comity.tables.scoring import score_file
 
 NANOSECOND = "1970-01-01 00:00:00.000000001"
 # Each column, with its first value as JSON. Every second value is null.
@@ -47,7 +49,7 @@ def saved(table, **options):
 
 @pytest.mark.parametrize(("only", "kept"), [(None, slice(2)), ("flagged", slice(1)), ("clean", slice(1, 2))])
 def test_parquet_keeps_its_types_and_metadata(spotter, tmp_path, only, kept):
-    score_file(spotter, io.BytesIO(saved(TABLE)), tmp_path / "out.parquet", only=only)
+    score_file(spotter, io.BytesIO(saved(TABLE)), tmp_path / "out.parquet", ScoreOptions(only=only))
     table = pq.read_table(tmp_path / "out.parquet")
     assert table.schema.types == [*TABLE.schema.types, pa.float32(), pa.bool_()]
     assert table.schema.metadata[b"origin"] == b"test"
@@ -78,8 +80,8 @@ def test_any_type_of_text_is_read_across_row_groups(scored, spotter, type):
 
 def test_a_long_comment_that_repeats_is_not_unpacked_all_at_once():
     content = saved(pa.table({"text": ["a" * 50_000] * 1000}))
-    with open_source(io.BytesIO(content), "utf-8") as source:
-        assert max(len(rows.texts) for rows in read_table(source, Format.PARQUET)) < 200
+    with open_source(io.BytesIO(content), ReadOptions()) as source:
+        assert max(len(rows.texts) for rows in read_table(source)) < 200
 
 
 @pytest.mark.parametrize(

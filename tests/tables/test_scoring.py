@@ -5,10 +5,11 @@ import os
 import pytest
 
 from comity import InputError
+from comity.corpus.options import ScoreOptions
+from comity.corpus.scoring import score_file
 from comity.model.labels import JIGSAW_LABELS
 from comity.tables.formats import Format
 from comity.tables.labelled import read_texts
-from comity.tables.scoring import score_file
 from comity.tables.table import CHUNK_ROWS
 
 CSV = 'id,text\n007,"an\nidiot"\n008,fine\n'
@@ -38,7 +39,7 @@ def test_rows_keep_their_order_and_are_counted(spotter):
     out, shares = io.BytesIO(), []
     file = io.BytesIO("\n".join(["Title", "", "id,text", *(f"1,{text}" for text in texts)]).encode())
     summary = score_file(
-        spotter, file, out, only="clean", progress=lambda done: shares.append(done.share_read)
+        spotter, file, out, ScoreOptions(only="clean"), progress=lambda done: shares.append(done.share_read)
     )
     kept = [f"1,{text},0.000000,false" for text in texts if "idiot" not in text]
     assert out.getvalue().decode().splitlines()[1:] == kept
@@ -92,7 +93,7 @@ def test_json_is_never_altered_for_spreadsheets(scored):
 def test_a_kaggle_submission_has_ids_and_six_scores_in_kaggles_order(make_spotter):
     out = io.BytesIO()
     file = io.BytesIO(b"comment_text,ID,toxic\nidiot,0001e5,1\n")
-    score_file(make_spotter(JIGSAW_LABELS[::-1]), file, out, kaggle=True)
+    score_file(make_spotter(JIGSAW_LABELS[::-1]), file, out, ScoreOptions(kaggle=True))
     assert out.getvalue().decode().splitlines() == [
         "id,toxic,severe_toxic,obscene,threat,insult,identity_hate",
         "0001e5,0.125000,0.150000,0.187500,0.250000,0.375000,0.750000",
@@ -110,7 +111,9 @@ def test_a_kaggle_submission_has_ids_and_six_scores_in_kaggles_order(make_spotte
 )
 def test_an_invalid_submission_is_not_written(make_spotter, labels, options, message):
     with pytest.raises(InputError, match=message):
-        score_file(make_spotter(labels), io.BytesIO(b"text\na\n"), io.BytesIO(), kaggle=True, **options)
+        score_file(
+            make_spotter(labels), io.BytesIO(b"text\na\n"), io.BytesIO(), ScoreOptions(kaggle=True, **options)
+        )
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.jsonl.gz"])

@@ -54,10 +54,10 @@ def evaluate(
     threads: Threads = None,
 ) -> None:
     """Measure the quality of one or more models on labelled comments."""
+    from comity.atomic import replacing
     from comity.evaluation import summary
     from comity.evaluation.comparison import compare
     from comity.evaluation.report import render
-    from comity.tables.atomic import replacing
     from comity.tables.labelled import read_labelled
 
     read = partial(

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
+from comity.atomic import replacing
 from comity.cli.serve import FeedbackDb
 from comity.cli.terminal import Escaping, printable
 from comity.errors import InputError
 from comity.server.settings import DEFAULT_FEEDBACK_DB
-from comity.tables.atomic import replacing
 from comity.tables.formats import Format, format_of
 
 app = typer.Typer(help="Use the scores that callers of the server have suggested.", no_args_is_help=True)

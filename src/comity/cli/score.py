@@ -13,12 +13,14 @@ import typer
 
 from comity.cli.options import Encoding, Model, Policy, TextColumn, Threads
 from comity.cli.terminal import Escaping, printable
+from comity.corpus.options import ScoreOptions
 from comity.detector import load
 from comity.errors import InputError
 from comity.tables.formats import Format
+from comity.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from comity.tables.scoring import Summary
+    from comity.corpus.scoring import Summary
 
 
 def score(
@@ -64,7 +66,7 @@ def score(
     if file == "-" and sys.stdin.isatty():
         raise InputError("Name a file of comments, or pipe one in. For one comment, use `comity check`.")
 
-    from comity.tables.scoring import score_file
+    from comity.corpus.scoring import score_file
 
     detector = load(model, threads=threads, policy=policy)
     started = time.perf_counter()
@@ -76,17 +78,16 @@ def score(
             detector,
             sys.stdin.buffer if file == "-" else file,
             out,
-            input_format=input_format,
-            output_format=output_format,
-            text_column=text_column,
-            encoding=encoding,
-            quotes=not no_quotes,
-            prefix=prefix,
-            only="flagged" if only_flagged else "clean" if only_clean else None,
-            explain=explain,
-            mask=mask,
-            exact=exact,
-            kaggle=kaggle,
+            ScoreOptions(
+                ReadOptions(input_format, text_column, encoding, quotes=False if no_quotes else None),
+                output_format,
+                prefix=prefix,
+                only="flagged" if only_flagged else "clean" if only_clean else None,
+                explain=explain,
+                mask=mask,
+                exact=exact,
+                kaggle=kaggle,
+            ),
             progress=progress,
         )
     if not quiet:

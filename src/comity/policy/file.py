@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from comity.atomic import replacing
 from comity.errors import InputError
-from comity.tables.atomic import replacing
 
 VERSION = 1
 MAX_BYTES = 4_000_000

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from comity.errors import InputError
+from comity.tables.errors import OptionError
 
 _TEXT_NAMES = frozenset(
     {"body", "comment", "commentbody", "comments", "commenttext", "content", "message", "messagetext", "text"}
@@ -51,9 +52,11 @@ def find_text(names: Sequence[str], wanted: str | None, file: str) -> int:
         return find(names, names[found[0]], file)
     problem = "more than one column that may hold" if found else "no column with a usual name for"
     advice = "" if found else " For one comment a line and no header, use a .txt name or --input-format txt."
-    raise InputError(
+    raise OptionError(
         f"{file} has {problem} the comments. Its columns are {listed(names)}. "
-        f"Choose one with --text-column.{advice}"
+        f"Choose one with --text-column.{advice}",
+        "text_column",
+        names,
     )
 
 

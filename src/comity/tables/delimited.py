@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from comity.errors import InputError
 from comity.tables.columns import find_text
+from comity.tables.errors import RowError
 from comity.tables.formats import Format
 from comity.tables.header import Header, find_header, is_blank
 from comity.tables.source import MAX_LINE_CHARACTERS, Source
@@ -87,10 +88,11 @@ def _records(
             cause = "a quote is opened in this row and never closed"
         else:
             cause = "a quote in this row is not closed, or has text after it"
-        raise InputError(
+        raise RowError(
             f"{file}, line {start}: {cause}. "
             'A value that begins with " must end with one, and have each " inside it doubled. '
-            "If this file never puts quotes around values, score it with --no-quotes."
+            "If this file never puts quotes around values, score it with --no-quotes.",
+            "quotes",
         ) from error
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from comity.errors import InputError
 from comity.model.labels import JIGSAW_LABELS
 from comity.tables.columns import find, listed, matching, plain, quoted
+from comity.tables.options import ReadOptions
 from comity.tables.reading import open_source, read_table
 from comity.tables.table import Table
 
@@ -68,8 +69,8 @@ def read_texts(
     path: str | os.PathLike[str], *, text_column: str | None = None, encoding: str = "utf-8"
 ) -> list[str]:
     """Read the comments of any file that `comity score` reads."""
-    with open_source(path, encoding) as source:
-        table = read_table(source, source.format(), text_column=text_column)
+    with open_source(path, ReadOptions(text_column=text_column, encoding=encoding)) as source:
+        table = read_table(source)
         return [text for rows in table for text in rows.texts]
 
 
@@ -140,8 +141,8 @@ def _read(
 ) -> tuple[list[str], _Sheet]:
     texts: list[str] = []
     places: list[int] = []
-    with open_source(path, encoding) as source:
-        table = read_table(source, source.format(), text_column=text_column, comments=comments)
+    with open_source(path, ReadOptions(text_column=text_column, encoding=encoding)) as source:
+        table = read_table(source, comments=comments)
         parts: dict[int, list[pa.Array]] = {i: [] for i in range(len(table.schema)) if i != table.text_index}
         for rows in table:
             texts += rows.texts

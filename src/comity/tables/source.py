@@ -17,7 +17,9 @@ from itertools import chain
 from typing import IO, Any
 
 from comity.errors import InputError
+from comity.tables.errors import RowError
 from comity.tables.formats import Format, format_of
+from comity.tables.options import ReadOptions
 
 MAX_LINE_CHARACTERS = 16_000_000
 """Room for the longest comment, even with every character written as a six-character JSON escape."""
@@ -28,9 +30,10 @@ _BUFFER_BYTES = 1 << 16
 class Source:
     """Reads `file` without closing it. Any temporary copy lasts as long as `cleanup`."""
 
-    def __init__(self, file: IO[bytes], name: str, encoding: str, cleanup: ExitStack) -> None:
+    def __init__(self, file: IO[bytes], name: str, options: ReadOptions, cleanup: ExitStack) -> None:
         self.name = name
-        self._encoding = _text_encoding(encoding)
+        self.options = options
+        self._encoding = _text_encoding(options.encoding)
         self._cleanup = cleanup
         self._file = file
         self._size = 0
@@ -41,6 +44,8 @@ class Source:
 
     def format(self) -> Format:
         """Go by the extension, and where that says nothing, by the first bytes."""
+        if self.options.format:
+            return self.options.format
         start = self._stream.peek()
         if start.startswith(b"PK\x03\x04"):
             raise InputError(
@@ -82,10 +87,12 @@ class Source:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 count += error.object.count(b"\n", 0, error.start)
-            raise InputError(
+            raise RowError(
                 f"{self.name}, line {count + 1}: this is not {self._encoding.removesuffix('-sig').upper()} "
                 "text. Save the file as UTF-8, or name its encoding with --encoding. "
-                "Windows programs often write cp1252 or utf-16."
+                "Windows programs often write cp1252 or utf-16.",
+                "encoding",
+                ["cp1252", "utf-16"],
             ) from error
 
     def seekable(self) -> IO[bytes]:

@@ -9,8 +9,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
+from comity.atomic import replacing
 from comity.errors import InputError
-from comity.tables.atomic import replacing
 
 _FORMAT = "1"
 

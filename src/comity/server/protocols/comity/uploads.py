@@ -10,17 +10,14 @@ from urllib.parse import quote
 
 from fastapi import Response
 
+from comity.corpus.options import ScoreOptions
 from comity.detector import Detector
 from comity.errors import InputError
 from comity.server import limits
 from comity.server.errors import invalid, overloaded, too_large
-from comity.tables.formats import Format, format_of
+from comity.tables.formats import MEDIA_TYPES, Format, format_of
+from comity.tables.options import ReadOptions
 
-_MEDIA_TYPES = {
-    Format.CSV: "text/csv",
-    Format.TSV: "text/tab-separated-values",
-    Format.JSONL: "application/jsonl",
-}
 HEADERS = ("Content-Disposition", "Comity-Rows", "Comity-Flagged")
 
 # The size of these says nothing about the memory or disk that reading them takes.
@@ -60,7 +57,7 @@ class Uploads:
         unwanted: threading.Event,
     ) -> Response:
         # Imported here because Arrow is large, and most servers are never sent a file.
-        from comity.tables.scoring import score_file
+        from comity.corpus.scoring import score_file
 
         def stop_if_unwanted(summary: object) -> None:
             if unwanted.is_set():
@@ -72,9 +69,8 @@ class Uploads:
                 detector,
                 io.BytesIO(content),
                 out,
+                ScoreOptions(ReadOptions(text_column=text_column, encoding=encoding)),
                 name=name,
-                text_column=text_column,
-                encoding=encoding,
                 progress=stop_if_unwanted,
             )
         except InputError as error:
@@ -86,7 +82,7 @@ class Uploads:
             "Comity-Flagged": str(summary.flagged),
             "X-Content-Type-Options": "nosniff",
         }
-        return Response(out.getvalue(), headers=headers, media_type=_MEDIA_TYPES[summary.format])
+        return Response(out.getvalue(), headers=headers, media_type=MEDIA_TYPES[summary.format])
 
 
 class _Bounded(io.BytesIO):

@@ -6,22 +6,24 @@ import gzip
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Literal, cast
+from typing import IO, cast
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from comity.atomic import replacing
+from comity.corpus.explained import SPANS, masked_cells, spans_column
+from comity.corpus.options import ScoreOptions
 from comity.detector import Detector, Verdicts
 from comity.errors import InputError
 from comity.model.labels import JIGSAW_LABELS
 from comity.spans import Span
-from comity.tables.atomic import replacing
 from comity.tables.columns import find, listed, plain
-from comity.tables.explained import SPANS, masked_cells, spans_column
+from comity.tables.errors import Notice, OptionError
 from comity.tables.formats import Format, format_of
 from comity.tables.reading import open_source, read_table
 from comity.tables.table import Rows, Table
@@ -41,6 +43,7 @@ class Summary:
     """How many lines above the input's header were passed over."""
     by_label: dict[str, int]
     """How many comments reached each label's threshold."""
+    notices: list[Notice] = field(default_factory=list)
     rows: int = 0
     flagged: int = 0
     written: int = 0
@@ -52,19 +55,9 @@ def score_file(
     detector: Detector,
     file: str | os.PathLike[str] | IO[bytes],
     out: str | os.PathLike[str] | IO[bytes],
+    options: ScoreOptions | None = None,
     *,
     name: str | None = None,
-    input_format: Format | None = None,
-    output_format: Format | None = None,
-    text_column: str | None = None,
-    encoding: str = "utf-8",
-    quotes: bool = True,
-    prefix: str = "",
-    only: Literal["flagged", "clean"] | None = None,
-    explain: bool = False,
-    mask: bool = False,
-    exact: bool = False,
-    kaggle: bool = False,
     progress: Callable[[Summary], None] | None = None,
 ) -> Summary:
     """Copy the rows of `file` to `out`, adding a column for each label and one called `flagged`.
@@ -74,18 +67,21 @@ def score_file(
     Each is a path or an open binary file, which stays open. `name` stands for `file` in messages, and its
     extension gives the format. A path is written whole or not at all, in the format of its extension. An
     open file gets TSV or JSON Lines if that is what was read, and otherwise CSV. `progress` is called after
-    each chunk of rows. The other arguments are the options of `comity score`.
+    each chunk of rows.
     """
-    output_format = output_format or _named_format(out)
+    options = options or ScoreOptions()
+    prefix, only, explain, mask = options.prefix, options.only, options.explain, options.mask
+    exact, kaggle = options.exact, options.kaggle
+    output_format = options.output_format or _named_format(out)
     _check_request(detector, output_format, prefix, only, explain, mask, kaggle)
     added = [prefix + column for column in (*detector.labels, *_verdict_types(detector, explain))]
-    with open_source(file, encoding, name) as source:
+    with open_source(file, options.reading, name) as source:
         if source.is_same_file(out):
             raise InputError(f"The output would overwrite {source.name}. Give it another name.")
-        input_format = input_format or source.format()
+        input_format = source.format()
         kept_as_read = input_format in (Format.TSV, Format.JSONL) and not kaggle
         format = output_format or (input_format if kept_as_read else Format.CSV)
-        table = read_table(source, input_format, text_column=text_column, quotes=quotes, bound_for=format)
+        table = read_table(source, bound_for=format)
         adds_beside_input = not kaggle and format is not Format.TEXT
         if adds_beside_input:
             _check_clash(table.schema.names, added, table.name)
@@ -205,9 +201,11 @@ def _check_clash(names: Sequence[str], added: Sequence[str], file: str) -> None:
         prefix = "score_"
         while any(plain(name).startswith(plain(prefix)) for name in names):
             prefix = f"new_{prefix}"
-        raise InputError(
+        raise OptionError(
             f"{file} already has {'columns' if len(clashes) > 1 else 'a column'} called {listed(clashes)}. "
-            f"Give the new columns other names, for example with --prefix {prefix}"
+            f"Give the new columns other names, for example with --prefix {prefix}",
+            "prefix",
+            [prefix],
         )
 
 

@@ -1,0 +1,1 @@
+"""The scoring job: one file or many shards, filters, resuming and the report."""
