@@ -13,6 +13,7 @@ from fastapi.testclient import TestClient
 import comity
 from comity.cli import app
 from comity.server.app import create_app
+from comity.server.loading import load_served
 from comity.server.settings import Settings
 
 RELEASE = json.loads(Path(__file__).with_name("surface-0.1.0.json").read_bytes())
@@ -92,7 +93,7 @@ def test_commands_take_their_flags(name, released):
 
 def test_routes_answer(tmp_path):
     settings = Settings(feedback_db=str(tmp_path / "feedback.sqlite"))
-    with TestClient(create_app(settings, comity.load("fast")), "http://127.0.0.1") as client:
+    with TestClient(create_app(settings, load_served("fast")), "http://127.0.0.1") as client:
         assert client.get("/v1/no-such-route").status_code == 404
         statuses = {route: client.request(*route.split()).status_code for route in RELEASE["routes"]}
     # A POST with no body is refused by its own route.

@@ -7,39 +7,55 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 
 import httpx
 import pytest
 import uvicorn
 
-import comity
+from comity.model import storage
 from comity.server.app import create_app
 from comity.server.connection import Connection
-from comity.server.loading import Served
-from comity.server.protocols.perspective import scale
+from comity.server.loading import Served, load_served
+from comity.server.running import listen
 from comity.server.settings import Settings
 
 
 @pytest.fixture(scope="session")
-def served_detector():
-    detector = comity.load(threads=1)
-    detector.predict(["Compile the kernels now, you fool.", "And not during a request."])
-    return detector
+def served():
+    return load_served("balanced")
+
+
+@pytest.fixture(scope="session")
+def served_detector(served):
+    return served.default_detector
+
+
+@pytest.fixture(scope="session")
+def altered():
+    """Make a variant of the bundled model's first stage. `labels` maps the names of some to new `Label`s."""
+    model = storage.read(storage.BUNDLED)
+
+    def altered(labels=None, policy=None, **changes):
+        relabelled = tuple((labels or {}).get(label.name, label) for label in model.labels)
+        return Served.of(replace(model, labels=relabelled, **changes), "fast", policy)
+
+    return altered
 
 
 @pytest.fixture
-def hooked(served_detector):
-    """Make a stand-in for the detector that calls `hook` with the texts before it works on them.
+def hooked(served):
+    """Make a stand-in for the model, whose detectors call `hook` with the texts before they work on them.
 
     `only` names the one method that does so.
     """
 
     class Hooked:
-        def __init__(self, hook, only=None):
-            self._hook, self._only = hook, only
+        def __init__(self, detector, hook, only):
+            self._detector, self._hook, self._only = detector, hook, only
 
         def __getattr__(self, name):
-            real = getattr(served_detector, name)
+            real = getattr(self._detector, name)
             if not callable(real) or self._only not in (None, name):
                 return real
 
@@ -49,15 +65,17 @@ def hooked(served_detector):
 
             return method
 
-    return Hooked
+    return lambda hook, only=None: replace(
+        served,
+        detector=Hooked(served.detector, hook, only),
+        default_detector=Hooked(served.default_detector, hook, only),
+    )
 
 
 @contextmanager
-def serving(settings, detector):
-    served = Served(detector, detector, scale.curves("balanced"))
+def serving(settings, served):
     config = uvicorn.Config(create_app(settings, served), http=Connection, log_config=None, access_log=False)
-    server, listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server, listener = uvicorn.Server(config), listen(replace(settings, port=0))
     threading.Thread(target=server.run, args=([listener],), daemon=True).start()
     with connect(f"http://127.0.0.1:{listener.getsockname()[1]}") as client:
         yield client
@@ -69,10 +87,10 @@ def connect(url):
 
 
 @pytest.fixture(scope="session")
-def client(served_detector, tmp_path_factory):
+def client(served, tmp_path_factory):
     """A client of a server with the default settings."""
     feedback_db = tmp_path_factory.mktemp("server") / "feedback.sqlite"
-    with serving(Settings(feedback_db=str(feedback_db)), served_detector) as client:
+    with serving(Settings(feedback_db=str(feedback_db)), served) as client:
         yield client
 
 
@@ -92,19 +110,19 @@ def feedback_db(tmp_path):
 
 
 @pytest.fixture
-def serve(served_detector, feedback_db):
+def serve(served, feedback_db):
     """Start a server with these settings, and return a client of it."""
     with ExitStack() as stack:
-        yield lambda detector=served_detector, **settings: stack.enter_context(
-            serving(Settings(feedback_db=str(feedback_db), **settings), detector)
+        yield lambda served=served, **settings: stack.enter_context(
+            serving(Settings(feedback_db=str(feedback_db), **settings), served)
         )
 
 
 @pytest.fixture
-def launch(served_detector, tmp_path):
-    """Run `comity serve` in an empty folder, and return the process and a client once it answers."""
+def start(tmp_path):
+    """Run `comity serve` in an empty folder, and return the process."""
 
-    def launch(*arguments, **environment):
+    def start(*arguments, **environment):
         process = subprocess.Popen(
             [sys.executable, "-m", "comity", "serve", "--port", "0", *arguments],
             cwd=tmp_path,
@@ -115,12 +133,27 @@ def launch(served_detector, tmp_path):
         )
         stack.enter_context(process)
         stack.callback(kill, process)
-        url = next(line.split()[-1] for line in process.stderr if line.startswith("Serving on"))
-        return process, stack.enter_context(connect(url))
+        return process
 
     def kill(process):
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def launch(start):
+    """Return the process and a client once it listens. `process.start_up` is what it has printed."""
+
+    def launch(*arguments, **environment):
+        process = start(*arguments, **environment)
+        process.start_up = ""
+        while not (line := process.stderr.readline()).startswith("Serving on"):
+            assert line, process.start_up
+            process.start_up += line
+        return process, stack.enter_context(connect(line.split()[-1]))
 
     with ExitStack() as stack:
         yield launch

@@ -1,4 +1,7 @@
+import csv
+import encodings
 import json
+import pkgutil
 import re
 from dataclasses import asdict
 
@@ -7,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
-import comity
 from comity.corpus.scoring import score_file
+from comity.model.labels import Label
 from comity.server import limits
-from comity.server.protocols.comity.routes import ScoreResponse
+from comity.server.protocols.comity.schemas import ScoreResponse
 
 TEXTS = ["You absolute idiot.", "Thanks for your help.", "", "What a silly, damn thing\0 to say 🙂"]
 CSV = b'id,comment\n007,You absolute idiot.\nNA,"=1+1, thanks for your help."\n'
@@ -34,8 +37,8 @@ def test_spans_are_the_librarys_and_count_code_points(client, served_detector):
     assert any("idiot" in texts[1][span["start"] : span["end"]] for span in rude["spans"])
 
 
-def test_a_policy_decides_verdicts_and_files_but_invents_no_score(serve, policy):
-    client = serve(comity.load(threads=1, policy=policy))
+def test_a_policy_decides_verdicts_and_files_but_invents_no_score(serve, altered, policy):
+    client = serve(altered(policy=policy))
     texts = ["Thanks for the turnip.", "Thanks for the stupid idiot edit."]
     results = client.post("/v1/score", json={"texts": texts}).json()["results"]
     assert [(result["action"], result["rule"]) for result in results] == [
@@ -61,6 +64,66 @@ def test_another_language_is_marked_and_still_scored(client):
     [result] = client.post("/v1/score", json={"text": text}).json()["results"]
     assert result["foreign_language"] == "es"
     assert len(result["scores"]) == 6
+
+
+def test_a_language_that_the_model_was_not_measured_on_is_named(serve, altered):
+    client = serve(altered(languages=("en", "es")))
+    texts = [
+        "Muchas gracias por la respuesta, pero creo que este artículo necesita más fuentes.",
+        "Большое спасибо за ответ, теперь всё работает правильно и очень быстро.",
+    ]
+    results = client.post("/v1/score", json={"texts": texts}).json()["results"]
+    assert [(r["foreign_language"], r["unmeasured_language"]) for r in results] == [
+        ("es", None),
+        ("ru", "ru"),
+    ]
+    assert client.get("/v1/model").json()["languages"] == ["en", "es"]
+
+
+@pytest.mark.parametrize("of_server", [False, True])
+@pytest.mark.parametrize("of_request", [None, False, True])
+def test_optional_labels_come_with_all_labels_and_the_request_overrides_the_server(
+    serve, altered, of_server, of_request
+):
+    client = serve(altered({"insult": Label("optional", 0.01, default=False)}), all_labels=of_server)
+    option = {} if of_request is None else {"all_labels": of_request}
+    [result] = client.post("/v1/score", json={"text": TEXTS[0]} | option).json()["results"]
+    header = client.post("/v1/score-file", params=option, content=CSV).text.splitlines()[0]
+    thresholds = client.get("/v1/model", params=option).json()["thresholds"]
+    shown = {"optional" in names for names in (result["scores"], result["labels"], header, thresholds)}
+    assert shown == {of_server if of_request is None else of_request}
+
+
+def test_masks_are_the_librarys(client, served_detector):
+    texts = ["Thanks for the edit.", "🙂 You are a stupid idiot.", "", "🙂 You are a stupid idiot."]
+    results = client.post("/v1/score", json={"texts": texts, "mask": True, "explain": True}).json()["results"]
+    assert [result["masked"] for result in results] == list(map(served_detector.mask, texts))
+    assert "*****" in results[1]["masked"]
+    assert results[1]["spans"]
+
+
+def test_a_files_options_work(client):
+    options = {"mask": True, "explain": True, "only": "flagged", "prefix": "c_", "quotes": False}
+    response = client.post("/v1/score-file", params=options, content=b'text\n"You idiot.\nThanks.\n')
+    [row] = csv.DictReader(response.text.splitlines())
+    assert row["text"].startswith('"')
+    assert "*****" in row["text"]
+    assert json.loads(row["c_spans"])
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("/v1/score-file?kaggle=true", "no option 'kaggle'"),
+        ("/v1/score-file?mask=perhaps", "Invalid value for 'mask'"),
+        ("/v1/score?mask=true", "'mask' in the JSON body"),
+        ("/v1/score?all_labels=true", "'all_labels' in the JSON body"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(client, path, cause):
+    response = client.post(path, json={"text": TEXTS[0]})
+    assert response.status_code == 400
+    assert cause in response.json()["error"]["message"]
 
 
 @pytest.mark.parametrize(
@@ -102,12 +165,13 @@ def test_half_an_emoji_scores_as_in_the_library(client, served_detector):
 
 PIECES = [b"{", b"}", b"[", b"]", b'"', b"\\", b":", b",", b" ", b"\xff", b"\0", b"\\ud800", b"1e999", b"NaN"]
 PIECES += [b"text", b'"texts"', b'{"comment":', b'"requestedAttributes":', b"TOXICITY", b"null", b'"a"']
+PIECES += [b'{"input":', b'{"type":']
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map(b"".join))
 def test_malformed_json_is_never_the_servers_fault(client, body):
-    for path in ("/v1/score", "/v1alpha1/comments:analyze"):
+    for path in ("/v1/score", "/v1alpha1/comments:analyze", "/v1/moderations"):
         assert client.post(path, content=body).status_code in (200, 400, 413)
 
 
@@ -136,6 +200,19 @@ def test_a_file_that_cannot_be_read_names_the_cause(client, params, body, cause)
     assert cause in response.json()["error"]["message"]
 
 
+def test_any_codec_reads_a_file_or_is_refused(client):
+    codecs = [module.name for module in pkgutil.iter_modules(encodings.__path__)] + ["", "\0", "é"]
+    bodies = (CSV, b"text\nxn--\xff\\u12 +A\n")
+    failed = [
+        codec
+        for codec in codecs
+        for body in bodies
+        if client.post("/v1/score-file", params={"encoding": codec}, content=body).status_code
+        not in (200, 400)
+    ]
+    assert failed == []
+
+
 def test_a_scored_file_has_a_limit_too(client, monkeypatch):
     monkeypatch.setattr(limits, "SCORED_FILE_BYTES", 1000)
     assert client.post("/v1/score-file?name=a.txt", content=b"a\n" * 100).status_code == 413
@@ -158,7 +235,7 @@ def test_openapi_is_whole_and_its_examples_work(client):
     document = client.get("/openapi.json")
     schemas, paths = document.json()["components"]["schemas"], document.json()["paths"]
     assert set(re.findall(r'"#/components/schemas/(\w+)"', document.text)) <= schemas.keys()
-    for path in ("/v1/score", "/v1alpha1/comments:analyze"):
+    for path in ("/v1/score", "/v1alpha1/comments:analyze", "/v1/moderations"):
         name = paths[path]["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"].split("/")[
             -1
         ]

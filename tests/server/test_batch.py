@@ -10,6 +10,7 @@ from googleapiclient.errors import HttpError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from comity.server import limits
 from comity.server.errors import APIError, json_response
 from comity.server.protocols.perspective import multipart
 
@@ -109,6 +110,41 @@ def test_a_key_may_be_in_a_parts_headers_or_on_the_whole_batch(serve):
     client = serve(api_keys=["right"])
     assert statuses(replies(client, part(), part(header="X-Goog-Api-Key: right"))) == [403, 200]
     assert statuses(replies(client, part(), path="/batch?key=right")) == [200]
+
+
+def upload(start):
+    """The start of a large batch."""
+    head = "POST /batch HTTP/1.1\r\nContent-Type: multipart/mixed; boundary=b\r\nContent-Length: 15000000\r\n"
+    return f"{head}Expect: 100-continue\r\n\r\n{start}".encode()
+
+
+def test_stalled_batches_without_a_key_take_no_room_from_callers_with_one(serve, raw, monkeypatch):
+    monkeypatch.setattr(limits, "REQUESTS_IN_FLIGHT", 2)
+    monkeypatch.setattr(limits, "BYTES_IN_FLIGHT", 500_000)
+    client = serve(api_keys=["right"])
+    for size in (0, 100, 200_000, 200_000, 200_000):
+        assert raw(client, upload(part() + " " * size)).recv(12) == b"HTTP/1.1 100"
+    assert client.post("/v1/score?key=right", json={"text": " " * 400_000}).status_code == 200
+    service = google(client, "right")
+    calls = {str(n): service.comments().analyze(body=asking("Thanks. " * 2500)) for n in range(20)}
+    assert all("attributeScores" in answer for answer in execute(service, calls).values())
+
+
+@pytest.mark.parametrize(("header", "status"), [("Accept: */*", 403), ("X-Goog-Api-Key: wrong", 400)])
+def test_a_batch_without_a_valid_key_is_refused_part_by_part_or_once_it_proves_large(
+    serve, raw, header, status
+):
+    client = serve(api_keys=["right"])
+    assert statuses(replies(client, part(header=header))) == [status]
+    answer = raw(client, upload(part(header=header) + " " * limits.BYTES_BEFORE_KEY)).makefile("rb")
+    assert [answer.readline()[9:12] for _ in range(3)] == [b"100", b"", b"%d" % status]
+
+
+@pytest.mark.parametrize("size", [200_000, 400_000])
+def test_a_batch_with_its_key_in_a_part_counts_as_in_flight(serve, monkeypatch, size):
+    monkeypatch.setattr(limits, "BYTES_IN_FLIGHT", size - 1000)
+    body = part(header="X-Goog-Api-Key: right") + " " * size + "\r\n--b--"
+    assert serve(api_keys=["right"]).post("/batch", content=body, headers=MIXED).status_code == 503
 
 
 def test_an_id_stays_within_its_header(client):

@@ -86,7 +86,7 @@ def test_malformed_suggestions_store_nothing(serve, feedback_db):
         ("Hi", {"TOXICITY": {"spanScores": [{"begin": 0, "end": 2}]}}),
         ("Hi", {"TOXICITY": {"spanScores": [{"begin": 0, "end": 3, "score": score}]}}),
         ("🙂", {"TOXICITY": {"spanScores": [{"begin": 0, "end": 1, "score": score}]}}),
-        ("Большое спасибо, теперь всё работает правильно.", {"TOXICITY": 0}),
+        ("Ευχαριστώ πολύ για την απάντηση, τώρα όλα λειτουργούν σωστά.", {"TOXICITY": 0}),
     ]:
         assert suggest(client, text, scores).json()["error"]["status"] == "INVALID_ARGUMENT"
     assert not feedback_db.exists()

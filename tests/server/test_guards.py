@@ -22,6 +22,7 @@ def test_keys_guard_every_route_that_takes_a_comment(serve):
         path for path, methods in client.get("/openapi.json").json()["paths"].items() if "post" in methods
     ]
     posts.remove("/batch")  # Its parts are checked one by one.
+    posts.remove("/v1/moderations")  # Its errors have another shape.
     assert len(posts) == 4
     for path in posts:
         perspective = path.startswith("/v1alpha1")
@@ -80,6 +81,12 @@ def test_other_sites_may_not_call_unless_allowed(client, serve):
 def test_a_large_body_is_refused_before_it_is_sent(client, raw):
     connection = raw(client, POST + b"Content-Length: 4000001\r\n\r\n")
     assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+@pytest.mark.parametrize(("length", "status"), [(b"12", b"200"), (b"4000001", b"413")])
+def test_a_length_may_have_any_number_of_leading_zeros(client, raw, length, status):
+    connection = raw(client, POST + b"Content-Length: " + b"0" * 5000 + length + b'\r\n\r\n{"text":"a"}')
+    assert connection.recv(12) == b"HTTP/1.1 " + status
 
 
 def test_a_chunked_body_is_refused_at_the_limit(client, raw):

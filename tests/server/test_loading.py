@@ -1,10 +1,14 @@
+import asyncio
 from dataclasses import replace
 
 import numpy as np
 
 from comity.model import storage
 from comity.model.cascade import Band, Cascade
+from comity.model.labels import Label
 from comity.server.loading import load_served
+from comity.server.metrics import Metrics
+from comity.server.scoring import Scoring
 
 
 def test_warming_reaches_a_stage_that_no_comment_does_and_leaves_the_routing_alone(tmp_path, monkeypatch):
@@ -24,3 +28,20 @@ def test_warming_reaches_a_stage_that_no_comment_does_and_leaves_the_routing_alo
     detector = load_served(str(tmp_path)).detector
     assert reached == {0, 1}
     assert detector.score("You absolute idiot.").stage == first.name
+
+
+def test_the_two_detectors_share_their_scorers(altered):
+    served = altered({"insult": Label("optional", default=False)})
+    assert served.detector.labels != served.default_detector.labels
+    assert served.detector._cascade is served.default_detector._cascade
+
+
+def test_requests_that_share_a_batch_each_get_their_own_model(altered):
+    old, new = altered(), altered({"insult": Label("renamed")})
+
+    async def main():
+        scoring = Scoring(old, Metrics(old.detector.stages, None))
+        both = await asyncio.gather(*(scoring.score(each.detector, ["Hello."]) for each in (old, new, old)))
+        return ["renamed" in result.scores for [(result, _)] in both]
+
+    assert asyncio.run(main()) == [False, True, False]

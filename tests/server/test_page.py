@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-import comity
+from comity.server.loading import load_served
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH (apt-get install chromium)")
@@ -65,7 +65,7 @@ def test_the_words_at_fault_are_marked_and_the_comment_stays_text(page, client, 
 
 
 def test_a_policys_action_and_rule_are_shown(page, serve, policy):
-    page.goto(str(serve(comity.load(threads=1, policy=policy)).base_url))
+    page.goto(str(serve(load_served("balanced", policy)).base_url))
     page.fill("#comment", "Thanks for the turnip.")
     expect(page.locator("#action")).to_have_text("Action: block, by the rule terms.blocked: <b>turnip</b>")
     expect(page.locator("mark")).to_have_text(["turnip"])

@@ -1,16 +1,19 @@
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from comity.server.protocols.perspective import scale, spans
-from comity.server.protocols.perspective.attributes import CORE
+from comity.model.labels import JIGSAW_LABELS, STANDARD, Label
+from comity.server.protocols.perspective import spans
 from comity.server.protocols.perspective.schemas import AnalyzeCommentResponse
 
 ANALYZE = "/v1alpha1/comments:analyze"
 TOXIC = "You are a stupid idiot, and I hate you."
 SPANISH = "Muchas gracias por la respuesta, pero creo que este artículo necesita más fuentes."
+GREEK = "Ευχαριστώ πολύ για την απάντηση, τώρα όλα λειτουργούν σωστά."
+CORE = [STANDARD[label].perspective[0] for label in JIGSAW_LABELS]
 
 
 def analyze(client, text=TOXIC, attributes=("TOXICITY",), **fields):
@@ -22,8 +25,8 @@ def summary(answer, attribute="TOXICITY"):
     return answer["attributeScores"][attribute]["summaryScore"]["value"]
 
 
-def test_the_whole_response(client, served_detector):
-    value = scale.curves("balanced")["insult"](served_detector.score(TOXIC).scores["insult"])
+def test_the_whole_response(client, served):
+    value = served.curves["insult"](served.detector.score(TOXIC).scores["insult"])
     score = {"value": pytest.approx(value, abs=1e-4), "type": "PROBABILITY"}
     answer = analyze(client, attributes=["INSULT"], clientToken="post-17")
     assert answer == {
@@ -43,6 +46,25 @@ def test_variants_answer_under_the_name_that_was_sent(client):
     answer = analyze(client, attributes=[*CORE, *same])
     assert all(summary(answer, variant) == summary(answer, name) for variant, name in same.items())
     assert "clientToken" not in answer
+
+
+def test_attributes_are_those_of_the_models_labels_optional_ones_too(serve, altered):
+    labels = {"obscene": replace(STANDARD["sexual"], threshold=0.5), "sexual": Label("other")}
+    served = altered(labels, perspective_scale={})
+    client = serve(served)
+    value = served.curves["sexual"](served.detector.score(TOXIC).scores["sexual"])
+    answer = analyze(client, attributes=["SEXUALLY_EXPLICIT"])
+    assert summary(answer, "SEXUALLY_EXPLICIT") == pytest.approx(value, abs=1e-4)
+    assert analyze(client, attributes=["PROFANITY"])["error"]["message"].endswith("attribute: PROFANITY")
+
+
+def test_as_php_calls(client):
+    fields = {"clientToken": 17, "sessionId": 5, "communityId": 2.5, "context": []}
+    assert analyze(client, requestedAttributes={"TOXICITY": []}, **fields) == analyze(
+        client, clientToken="17"
+    )
+    assert analyze(client, requestedAttributes=[])["error"]["message"] == "Missing requested_attributes"
+    assert "TOXICITY" in analyze(client, requestedAttributes={"TOXICITY": [1]})["error"]["message"]
 
 
 def test_as_coral_calls(client):
@@ -135,19 +157,28 @@ def test_a_threshold_removes_only_lower_scores(client):
     assert answer == {"languages": ["en"], "detectedLanguages": ["en"]}
 
 
+@pytest.mark.parametrize("languages", [[], ["es"], ["ES-419"], ["pt_BR", "hi-Latn"]])
+def test_the_models_languages_are_served(serve, altered, languages):
+    client = serve(altered(languages=("en", "es", "pt", "hi", "hi-Latn")))
+    answer = analyze(client, SPANISH, languages=languages)
+    assert (answer["languages"], answer["detectedLanguages"]) == (languages or ["es"], ["es"])
+    assert 0 <= summary(answer) <= 1
+    assert analyze(client, "123", languages=languages)["detectedLanguages"] == (languages or ["en"])[:1]
+
+
 def test_another_language_is_refused_unless_the_caller_says_otherwise(client):
-    assert analyze(client, SPANISH)["error"]["details"] == [
+    assert analyze(client, GREEK)["error"]["details"] == [
         {
             "@type": "type.googleapis.com/google.commentanalyzer.v1alpha1.Error",
             "errorType": "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
-            "languageNotSupportedByAttributeError": {"detectedLanguages": ["es"], "attribute": "TOXICITY"},
+            "languageNotSupportedByAttributeError": {"detectedLanguages": ["el"], "attribute": "TOXICITY"},
         }
     ]
-    named = analyze(client, SPANISH, languages=["en-GB"])
-    assert (named["languages"], named["detectedLanguages"]) == (["en-GB"], ["es"])
+    named = analyze(client, GREEK, languages=["en-GB"])
+    assert (named["languages"], named["detectedLanguages"]) == (["en-GB"], ["el"])
     assert 0 <= summary(named) <= 1
-    dropped = analyze(client, SPANISH, dropUnsupportedAttributes=True)
-    assert dropped == {"languages": ["es"], "detectedLanguages": ["es"]}
+    dropped = analyze(client, GREEK, dropUnsupportedAttributes=True)
+    assert dropped == {"languages": ["el"], "detectedLanguages": ["el"]}
 
 
 def test_spans_are_sentences_in_utf16_units(client):

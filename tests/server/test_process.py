@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 from comity import ComityError, load
 from comity.cli import app
 from comity.server import feedback, running
+from comity.server.settings import Settings
 
 
 def test_sigterm_finishes_the_request_in_flight(launch, raw, tmp_path):
@@ -72,6 +73,45 @@ def test_workers_share_metrics_and_limits_and_a_kill_loses_no_acknowledged_row(l
     assert 30 <= len(acknowledged) < 60
     with feedback.labelled(feedback_db) as (_, rows):
         assert dict(rows).keys() >= set(acknowledged)
+
+
+def test_every_protocol_answers_and_the_start_says_what_is_not_detected(launch):
+    process, client = launch("-m", "fast")
+    assert "sexual/minors" in process.start_up
+    text = "You absolute idiot."
+    assert client.post("/v1/score", json={"text": text}).json()["results"][0]["flagged"]
+    assert client.post("/v1/moderations", json={"input": text}).json()["results"][0]["flagged"]
+    assert client.post("/v1/score-file?name=a.txt&mask=true", content=text).headers["comity-flagged"] == "1"
+    body = {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": []}, "clientToken": 7}
+    assert client.post("/v1alpha1/comments:analyze", json=body).json()["clientToken"] == "7"
+    for path in ("/", "/openapi.json", "/$discovery/rest", "/metrics"):
+        assert client.get(path).status_code == 200
+
+
+def test_workers_free_the_port_when_their_parent_is_killed(launch):
+    process, client = launch("--workers", "2", "--model", "fast")
+    assert client.get("/healthz").status_code == 200
+    process.kill()
+    process.communicate(timeout=120)  # The workers hold the pipe until they end.
+    running.listen(Settings(port=client.base_url.port)).close()
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_during_the_start_ends_it_quietly(start, tmp_path, workers, stop):
+    process = start("--workers", workers, NUMBA_CACHE_DIR=str(tmp_path / "empty"))
+    assert process.stderr.readline().startswith("Loading the model")
+    time.sleep(1.5)
+    process.send_signal(stop)
+    assert "Traceback" not in process.communicate(timeout=120)[1]
+    assert process.returncode == 0
+
+
+def test_connections_send_small_replies_at_once():
+    with running.listen(Settings(port=0)) as listener, socket.create_connection(listener.getsockname()):
+        connection, _ = listener.accept()
+        with connection:
+            assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def refusal(*arguments, **environment):

@@ -12,18 +12,22 @@ FeedbackDb = Annotated[
 ]
 
 
-def _option(flag: str, help: str, variable: str | None = None, **more: Any) -> Any:
+def _option(flag: str, help: str, variable: str | None = None, short: str | None = None, **more: Any) -> Any:
     variable = variable or flag.removeprefix("--").replace("-", "_").upper()
-    return typer.Option(flag, help=help, envvar=f"COMITY_{variable}", **more)
+    return typer.Option(flag, *([short] if short else []), help=help, envvar=f"COMITY_{variable}", **more)
 
 
 def serve(
     model: Annotated[
-        str, _option("--model", "fast, balanced, accurate, or a model folder.")
+        str, _option("--model", "fast, balanced, accurate, or a model folder.", short="-m")
     ] = Settings.model,
     policy: Annotated[
         str | None, _option("--policy", "A policy file: your own thresholds and terms.")
     ] = None,
+    all_labels: Annotated[
+        bool,
+        _option("--all-labels", "Score sexual and self_harm on /v1/score too, unless a request says not."),
+    ] = False,
     host: Annotated[str, _option("--host", "The address to listen on.")] = Settings.host,
     port: Annotated[int, _option("--port", "0 picks a free one.", min=0, max=65535)] = Settings.port,
     workers: Annotated[int, _option("--workers", "Processes, each with its own model.", min=1)] = 1,
@@ -48,10 +52,11 @@ def serve(
         bool, _option("--access-log", "Log each request, without comments or keys.")
     ] = False,
 ) -> None:
-    """Serve Comity's API, Perspective's API and a page to try comments on."""
+    """Serve Comity's API, Perspective's, OpenAI's moderation route, and a page to try comments on."""
     settings = Settings(
         model=model,
         policy=policy,
+        all_labels=all_labels,
         host=host,
         port=port,
         workers=workers,

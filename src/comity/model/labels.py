@@ -14,16 +14,16 @@ class Label:
     perspective: tuple[str, ...] = ()
     """The attributes of the Perspective API that it answers, with the usual one first."""
     openai: tuple[str, ...] = ()
-    """The categories of OpenAI's moderation protocol that it speaks for."""
+    """The categories of OpenAI's moderation protocol that it sets. The server derives a few more."""
 
 
 STANDARD = {
     label.name: label
     for label in (
-        Label("toxic", perspective=("TOXICITY", "TOXICITY_FAST")),
-        Label("severe_toxic", perspective=("SEVERE_TOXICITY",)),
+        Label("toxic", perspective=("TOXICITY", "TOXICITY_FAST"), openai=("harassment",)),
+        Label("severe_toxic", perspective=("SEVERE_TOXICITY",), openai=("harassment",)),
         Label("obscene", perspective=("PROFANITY",)),
-        Label("threat", perspective=("THREAT",), openai=("harassment/threatening", "violence")),
+        Label("threat", perspective=("THREAT",), openai=("harassment", "harassment/threatening", "violence")),
         Label("insult", perspective=("INSULT",), openai=("harassment",)),
         Label("identity_hate", perspective=("IDENTITY_ATTACK", "IDENTITY_HATE"), openai=("hate",)),
         Label("sexual", default=False, perspective=("SEXUALLY_EXPLICIT",), openai=("sexual",)),

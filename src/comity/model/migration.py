@@ -1,15 +1,20 @@
 """Manifests of earlier formats, restated in the current one."""
 
+import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from comity.model.labels import labels_of
 
 # What format 1 left to constants in the source.
 _LONGEST_ROUTED = 6000
+# Format 1 kept the mapping to Perspective's scale in a file. A folder without one used the release's curves.
+_SCALE_FILE = "perspective_scale.json"
+_RELEASED_SCALE = Path(__file__).with_name("released_perspective_scale.json")
 
 
-def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
+def from_format_1(manifest: dict[str, Any], folder: Path) -> dict[str, Any]:
     def link(entry: dict[str, Any]) -> dict[str, Any]:
         if "router" not in entry:
             return entry
@@ -21,5 +26,19 @@ def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
         "languages": ["en"],
         "reading": {"normaliser": 1},
         "modes": {mode: [link(entry) for entry in links] for mode, links in manifest["modes"].items()},
-        "perspective_scale": {},
+        "perspective_scale": {
+            mode: {label: knots for label, knots in curves.items() if label in thresholds}
+            for mode, curves in _curves_by_mode(folder).items()
+            if mode in manifest["modes"]
+        },
     }
+
+
+def _curves_by_mode(folder: Path) -> dict[str, dict[str, Any]]:
+    file = folder / _SCALE_FILE if (folder / _SCALE_FILE).exists() else _RELEASED_SCALE
+    try:
+        return {mode: dict(curves) for mode, curves in json.loads(file.read_bytes())["modes"].items()}
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise ValueError(
+            f"{file.name} cannot be read; without it the folder gets the release's curves"
+        ) from error

@@ -80,7 +80,7 @@ def read(folder: Path) -> Model:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] <= FORMAT:
-            return _parse(from_format_1(manifest) if manifest["format"] == 1 else manifest, folder)
+            return _parse(from_format_1(manifest, folder) if manifest["format"] == 1 else manifest, folder)
     except (
         OSError,
         ValueError,

@@ -4,6 +4,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
@@ -11,16 +12,19 @@ from starlette.middleware.cors import CORSMiddleware
 
 from comity.server import limits
 from comity.server.access import Access
-from comity.server.errors import api_error, json_response
+from comity.server.errors import api_error, invalid, json_response
 from comity.server.gate import Gate
 from comity.server.loading import Served
 from comity.server.metrics import Metrics
 from comity.server.pages import routes as pages
 from comity.server.protocols import openapi
 from comity.server.protocols.comity import routes as comity
+from comity.server.protocols.comity import schemas as comity_schemas
 from comity.server.protocols.comity import uploads
+from comity.server.protocols.openai import routes as openai
+from comity.server.protocols.openai import schemas as openai_schemas
 from comity.server.protocols.perspective import routes as perspective
-from comity.server.protocols.perspective import schemas
+from comity.server.protocols.perspective import schemas as perspective_schemas
 from comity.server.protocols.perspective.comments import Comments
 from comity.server.scoring import Scoring
 from comity.server.settings import Settings
@@ -36,7 +40,7 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
         openapi_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
         redirect_slashes=False,
-        exception_handlers={HTTPException: _no_such_route},
+        exception_handlers={HTTPException: _no_such_route, RequestValidationError: _bad_query},
     )
     metrics = Metrics(served.detector.stages, shared)
     access = Access(settings.api_keys, settings.rate_limit, shared)
@@ -48,8 +52,9 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
         """Answer once the model is loaded."""
         return Response(b'{"status":"ok"}', media_type="application/json")
 
-    comity.add_routes(app, access, scoring)
+    comity.add_routes(app, access, scoring, settings)
     perspective.add_routes(app, access, Comments(settings, scoring), settings.public_url)
+    openai.add_routes(app, access, scoring)
 
     @app.get("/metrics", name="metrics", response_class=Response)
     async def report() -> Response:
@@ -58,25 +63,41 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
 
     @app.get("/openapi.json", include_in_schema=False)
     async def describe() -> Response:
-        return json_response(openapi.document(app, [*comity.SCHEMAS, *schemas.SCHEMAS]))
+        schemas = [*comity_schemas.SCHEMAS, *perspective_schemas.SCHEMAS, *openai_schemas.SCHEMAS]
+        return json_response(openapi.document(app, schemas))
 
     pages.add_routes(app)
 
     body_limits = dict.fromkeys(["/batch", "/v1/score-file"], limits.UPLOAD_BYTES)
     routes = {route.path: route for route in app.routes if isinstance(route, APIRoute)}
-    direct = {path: routes[path] for path in ("/v1/score", perspective.ANALYZE)}
-    app.add_middleware(Gate, settings, metrics, body_limits, direct)
+    direct = {path: routes[path] for path in ("/v1/score", perspective.ANALYZE, openai.MODERATIONS)}
+    app.add_middleware(
+        Gate,
+        settings=settings,
+        metrics=metrics,
+        body_limits=body_limits,
+        error_formats={openai.MODERATIONS: openai.error_response},
+        direct=direct,
+    )
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.cors_origins,
             allow_methods=["GET", "POST"],
             allow_headers=["*"],
-            expose_headers=["Retry-After", *uploads.HEADERS],
+            expose_headers=["Retry-After", *uploads.HEADERS, *openai.HEADERS],
         )
     return app
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:
     message = f"{error.detail}. The routes are listed at /docs."
-    return api_error(error.status_code, "NO_SUCH_ROUTE", message, dict(error.headers or {})).response()
+    raise api_error(error.status_code, "NO_SUCH_ROUTE", message, dict(error.headers or {}))
+
+
+async def _bad_query(request: Request, error: RequestValidationError) -> Response:
+    first = error.errors()[0]
+    name = str(first["loc"][-1])[:100]
+    if first["type"] == "extra_forbidden":
+        raise invalid(f"This route has no option '{name}'. Its options are listed at /docs.")
+    raise invalid(f"Invalid value for '{name}': {first['msg']}.")

@@ -33,28 +33,43 @@ class ErrorResponse(BaseModel):
 
 
 class APIError(Exception):
+    """`code` is the HTTP status, and `field` the field of the request that is at fault, if one is."""
+
     def __init__(
-        self, code: int, message: str, detail: dict[str, Any], headers: dict[str, str] | None = None
+        self,
+        code: int,
+        message: str,
+        detail: dict[str, Any],
+        headers: dict[str, str] | None = None,
+        field: str | None = None,
     ) -> None:
         super().__init__(message)
         self.code = code
+        self.headers = headers
+        self.field = field
         self._detail = detail
-        self._headers = headers
+
+    @property
+    def reason(self) -> str:
+        """The cause, as a constant such as API_KEY_INVALID."""
+        return str(self._detail.get("reason") or self._detail["errorType"])
 
     def response(self) -> Response:
         status = _STATUS_NAMES.get(self.code, "INVALID_ARGUMENT")
         error = Error(code=self.code, status=status, message=str(self), details=[self._detail])
-        return json_response(ErrorResponse(error=error), self.code, self._headers)
+        return json_response(ErrorResponse(error=error), self.code, self.headers)
 
 
 def json_response(content: object, code: int = 200, headers: dict[str, str] | None = None) -> Response:
     return Response(to_json(content), code, headers, "application/json")
 
 
-def invalid(message: str, kind: str = "INVALID_REQUEST", **more: object) -> APIError:
+def invalid(
+    message: str, kind: str = "INVALID_REQUEST", field: str | None = None, **more: object
+) -> APIError:
     """A 400, for a request that is malformed."""
     detail = {"@type": "type.googleapis.com/google.commentanalyzer.v1alpha1.Error", "errorType": kind}
-    return APIError(400, message, detail | more)
+    return APIError(400, message, detail | more, field=field)
 
 
 def api_error(code: int, reason: str, message: str, headers: dict[str, str] | None = None) -> APIError:

@@ -53,6 +53,7 @@ class Suggestion(NamedTuple):
     scores: Sequence[SuggestedScore]
     community_id: str | None = None
     client_token: str | None = None
+    language: str | None = None
 
 
 def check(path: Path) -> None:
@@ -72,7 +73,7 @@ def add(path: Path, suggestions: Sequence[Suggestion]) -> None:
         if not _has_schema(db, path):
             for statement in _SCHEMA:
                 db.execute(statement)
-        for text, scores, community_id, client_token in suggestions:
+        for text, scores, community_id, client_token, _ in suggestions:
             row = db.execute(
                 "INSERT INTO suggestion (text, community_id, client_token) VALUES (?, ?, ?)",
                 (text, community_id, client_token),

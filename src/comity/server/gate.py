@@ -1,18 +1,19 @@
-"""What every request passes through: limits on size and load, errors, metrics and the log."""
+"""What every request passes through: the check of its site, errors, metrics and the log."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeVar
 
-from fastapi import Request
+from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from comity.server import limits
 from comity.server.access import key_of
-from comity.server.errors import api_error, as_api_error, log, overloaded, too_large
+from comity.server.errors import APIError, api_error, as_api_error, log
+from comity.server.intake import InFlight, Intake
 from comity.server.metrics import Metrics
 from comity.server.settings import Settings
 
@@ -22,7 +23,10 @@ _CLIENT_LEFT = 499
 
 
 class Gate:
-    """ASGI middleware. `body_limits` has the paths that take more than a JSON request's bytes.
+    """ASGI middleware.
+
+    `body_limits` has the paths that take more than a JSON request's bytes, and `error_formats` those whose
+    errors are not in Google's envelope.
 
     `direct` has POST routes that take only the request. They are called from here, since FastAPI would spend
     longer on routing and dependencies than the screen does on a comment.
@@ -31,18 +35,20 @@ class Gate:
     def __init__(
         self,
         app: ASGIApp,
+        *,
         settings: Settings,
         metrics: Metrics,
         body_limits: Mapping[str, int],
+        error_formats: Mapping[str, Callable[[APIError], Response]],
         direct: Mapping[str, APIRoute],
     ) -> None:
         self._app = app
         self._settings = settings
         self._metrics = metrics
         self._body_limits = body_limits
+        self._error_formats = error_formats
         self._direct = direct
-        self._requests = 0
-        self._bytes = 0
+        self._in_flight = InFlight()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -60,7 +66,7 @@ class Gate:
         except ClientDisconnect:
             pass
         except Exception as error:
-            response = as_api_error(error).response()
+            response = self._error_formats.get(scope["path"], APIError.response)(as_api_error(error))
             if status is None:
                 await response(scope, receive, send_noting_status)
         return self._record(scope, status or _CLIENT_LEFT, time.perf_counter() - started)
@@ -68,41 +74,17 @@ class Gate:
     async def _post(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
         self._check_site(headers)
-        if self._requests >= limits.REQUESTS_IN_FLIGHT:
-            raise overloaded()
         limit = self._body_limits.get(scope["path"], limits.JSON_BYTES)
-        declared = int(headers.get(b"content-length", 0))
-        received, held, more = 0, 0, True
-
-        # A route calls this only after it has checked the key.
-        async def receive_within_limits() -> Message:
-            nonlocal received, held, more
-            if not more:
-                return await receive()
-            if declared > limit:
-                raise too_large("The body", limit)
-            message = await receive()
-            more = message.get("more_body", False)
-            received += len(message.get("body", b""))
-            if received > limit:
-                raise too_large("The body", limit)
-            if received > limits.SMALL_BODY_BYTES:
-                self._bytes, held = self._bytes + received - held, received
-                if self._bytes > limits.BYTES_IN_FLIGHT:
-                    raise overloaded()
-            return message
-
-        self._requests += 1
+        intake = scope["state"]["intake"] = Intake(receive, headers, limit, self._in_flight)
         try:
             if route := self._direct.get(scope["path"]):
                 scope["route"] = route
-                response = await route.endpoint(Request(scope, receive_within_limits))
+                response = await route.endpoint(Request(scope, intake.receive))
                 await response(scope, receive, send)
             else:
-                await self._app(scope, receive_within_limits, send)
+                await self._app(scope, intake.receive, send)
         finally:
-            self._requests -= 1
-            self._bytes -= held
+            intake.release()
 
     def _check_site(self, headers: dict[bytes, bytes]) -> None:
         """Browsers let any site post plain text, with no CORS check, and the routes would read it as JSON."""

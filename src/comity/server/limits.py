@@ -4,6 +4,8 @@ HEAD_BYTES = 1_000_000
 JSON_BYTES = 4_000_000
 UPLOAD_BYTES = 16_000_000
 """The body of a multipart batch, or a file."""
+BYTES_BEFORE_KEY = 256_000
+"""A batch whose key is in its parts, as Google's clients send it, must show a valid one this early."""
 SCORED_FILE_BYTES = 48_000_000
 SECONDS_TO_SEND = 60
 
@@ -15,6 +17,8 @@ ATTRIBUTES = 32
 COMMENT_BYTES = 20_480
 """Perspective's limit, which holds on its routes only."""
 
+CONNECTIONS = 65_536
+"""The limit on open files is raised this far, where the system allows it."""
 REQUESTS_IN_FLIGHT = 1_024
 BYTES_IN_FLIGHT = 32_000_000
 SMALL_BODY_BYTES = 64_000

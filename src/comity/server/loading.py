@@ -6,12 +6,18 @@
 import gc
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
-from comity.detector import Detector, load
-from comity.language import foreign_language
+from comity.detector import Detector
+from comity.language import language_of
 from comity.model import storage
+from comity.model.cascade import Cascade
+from comity.model.model import DEFAULT_MODE, Model
+from comity.policy.file import read_policy
+from comity.server.protocols.openai.categories import Categories
 from comity.server.protocols.perspective import scale
+from comity.server.protocols.perspective.attributes import Attributes
 from comity.text.batch import Batch
 
 _OPENINGS = ("Thanks", "What nonsense", "That is stupid", "Shut up", "You suck", "You are not an idiot")
@@ -26,32 +32,59 @@ class Served:
     """Has every label of the model."""
     default_detector: Detector
     """Has the labels that are on by default, or by the policy."""
+    attributes: Attributes
     curves: dict[str, scale.Curve]
     """Each label's mapping to Perspective's scale."""
+    scale_is_fitted: bool
+    categories: Categories
+
+    @classmethod
+    def of(cls, model: Model, mode: str, policy: str | None = None) -> Self:
+        rules = None if policy is None else read_policy(policy, model.thresholds)
+        shared = _SharedModel(**{each.name: getattr(model, each.name) for each in fields(model)})
+        # One thread a call, so that no request takes every core.
+        detector = Detector(shared, mode, threads=1, policy=rules, all_labels=True)
+        default = Detector(shared, mode, threads=1, policy=rules)
+        return cls(
+            detector,
+            detector if default.labels == detector.labels else default,
+            Attributes(model.labels),
+            scale.curves(model, mode),
+            bool(model.perspective_scale.get(mode)),
+            Categories(model.labels),
+        )
+
+
+@dataclass(frozen=True)
+class _SharedModel(Model):
+    """Builds each cascade once, so that two detectors hold one copy of the scorers."""
+
+    built: dict[object, Cascade] = field(default_factory=dict)
+
+    def cascade(self, mode: str = DEFAULT_MODE, **options: Any) -> Cascade:
+        if (key := (mode, *options.items())) not in self.built:
+            self.built[key] = super().cascade(mode, **options)
+        return self.built[key]
 
 
 def load_served(model: str, policy: str | None = None) -> Served:
     """Load a model, and run every stage of it once. This blocks for seconds, or while kernels compile."""
-    _visit_every_stage(model)
-    gc.collect()  # Frees the first copy of the model before the second is loaded.
-    # One thread a call, so that no request takes every core.
-    detector = load(model, threads=1, policy=policy)
-    detector.predict(_COMMENTS)
-    detector.explain("You stupid idiot.")
-    foreign_language("")
-    return Served(detector, detector, scale.curves(model))
+    folder, mode = storage.locate(model)
+    stored = storage.read(folder)
+    # No comment is sure to reach the last stage of every model, so a forced cascade passes them all on.
+    stored.cascade(mode, forced=True).run(Batch.of(_COMMENTS[:2]), threads=1)
+    gc.collect()  # Frees that cascade's scorers before the served ones are built.
+    served = Served.of(stored, mode, policy)
+    list(served.detector.stream(_COMMENTS))
+    served.detector.explain("You stupid idiot.")
+    language_of("Muchas gracias por la respuesta.")
+    return served
 
 
 def compile_in_another_process(model: str, policy: str | None) -> None:
     """A process that compiles keeps some 100 MB more for good. Any error is left for `load_served`."""
     arguments = [model] if policy is None else [model, policy]
     subprocess.run([sys.executable, "-P", "-m", __name__, *arguments], capture_output=True, check=False)
-
-
-def _visit_every_stage(model: str) -> None:
-    """No comment is sure to reach the last stage of every model, so use a copy that passes them all on."""
-    folder, mode = storage.locate(model)
-    storage.read(folder).cascade(mode, forced=True).run(Batch.of(_COMMENTS[:2]), threads=1)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,14 @@
 
 import gc
 import json
+import multiprocessing
 import os
 import signal
 import socket
 import sys
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from ipaddress import ip_address
 from pathlib import Path
@@ -20,8 +23,7 @@ from comity.errors import InputError
 from comity.server import feedback, limits
 from comity.server.app import create_app
 from comity.server.connection import Connection
-from comity.server.loading import compile_in_another_process, load_served
-from comity.server.protocols.perspective.scale import caveat
+from comity.server.loading import Served, compile_in_another_process, load_served
 from comity.server.settings import Settings
 
 _SETTINGS_VARIABLE = "_COMITY_WORKER_SETTINGS"
@@ -42,15 +44,16 @@ def run(settings: Settings) -> None:
     """Serve until SIGTERM or Ctrl-C. What can be wrong with the settings is raised before a worker starts."""
     with ExitStack() as cleanup:
         # From here on a caller waits for the model to load, and is not refused.
-        listener = cleanup.enter_context(_listen(settings))
+        listener = cleanup.enter_context(listen(settings))
         feedback.check(Path(settings.feedback_db))
-        print("Loading the model. The first start also compiles its kernels.", file=sys.stderr)
+        _allow_many_connections()
+        # Uvicorn raises the signal again when it has finished the requests in flight.
+        cleanup.enter_context(_on_stop_signals(sys.exit))
+        print("Loading the model. The first start also compiles its kernels.", file=sys.stderr, flush=True)
         if settings.workers == 1:
             compile_in_another_process(settings.model, settings.policy)
         # With several workers this one is not served, but it has checked the model and compiled the kernels.
-        app: FastAPI | str = _warm_app(settings, None)
-        if warning := caveat(settings.model):
-            print(f"Warning: {warning}", file=sys.stderr)
+        app: FastAPI | str = _warm_app(settings, None, announce=True)
         if settings.workers > 1:
             os.environ[_SHARED_VARIABLE] = cleanup.enter_context(TemporaryDirectory(prefix="comity-"))
             os.environ[_SETTINGS_VARIABLE] = json.dumps(asdict(settings))
@@ -68,9 +71,6 @@ def run(settings: Settings) -> None:
             timeout_graceful_shutdown=limits.SECONDS_TO_SEND + 30,
             timeout_worker_healthcheck=60,
         )
-        # Uvicorn raises the signal again when it has finished the requests in flight.
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda number, frame: sys.exit(0))
         host, port, *_ = listener.getsockname()
         print(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}", file=sys.stderr, flush=True)
         if settings.workers > 1:
@@ -80,17 +80,66 @@ def run(settings: Settings) -> None:
 
 
 def worker_app() -> FastAPI:
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
     settings = Settings(**json.loads(os.environ[_SETTINGS_VARIABLE]))
     return _warm_app(settings, Path(os.environ[_SHARED_VARIABLE]))
 
 
-def _warm_app(settings: Settings, shared: Path | None) -> FastAPI:
-    app = create_app(settings, load_served(settings.model, settings.policy), shared)
+def _stop_with_parent() -> None:
+    """A parent that is killed cannot stop its workers, which would keep the port."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)
+
+
+def _warm_app(settings: Settings, shared: Path | None, announce: bool = False) -> FastAPI:
+    # There is nothing to finish yet, and an exception raised inside the compiler's callbacks would be lost.
+    with _on_stop_signals(os._exit):
+        served = load_served(settings.model, settings.policy)
+    if announce:
+        _announce_gaps(served)
+    app = create_app(settings, served, shared)
     gc.freeze()  # A full collection would otherwise walk all of Numba, and stall every request meanwhile.
     return app
 
 
-def _listen(settings: Settings) -> socket.socket:
+def _announce_gaps(served: Served) -> None:
+    undetected = ", ".join(served.categories.undetected)
+    print(
+        f"/v1/moderations does not detect these categories, and always says false: {undetected}.",
+        file=sys.stderr,
+    )
+    if served.curves and not served.scale_is_fitted:
+        print(
+            "Warning: this model has no fitted mapping to Perspective's scale, so scores on its routes are "
+            "approximate. Fit one with scripts/fit_perspective_scale.py.",
+            file=sys.stderr,
+        )
+
+
+@contextmanager
+def _on_stop_signals(leave: Callable[[int], object]) -> Iterator[None]:
+    """Call `leave` with status 0 on SIGTERM or Ctrl-C."""
+    before = {n: signal.signal(n, lambda number, frame: leave(0)) for n in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _allow_many_connections() -> None:
+    """The usual soft limit of 1,024 open files would let as many idle connections shut all others out."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):  # macOS reports a higher hard limit than it grants.
+            wanted = limits.CONNECTIONS if hard == resource.RLIM_INFINITY else min(hard, limits.CONNECTIONS)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def listen(settings: Settings) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(settings.host, None, type=socket.SOCK_STREAM)[0]
     except (OSError, UnicodeError):
@@ -102,9 +151,12 @@ def _listen(settings: Settings) -> socket.socket:
             "Set a key with --api-key or COMITY_API_KEYS, or pass --allow-no-keys."
         )
     try:
-        return socket.create_server((host, settings.port), family=family)
+        listener = socket.create_server((host, settings.port), family=family)
     except OSError as error:
         raise InputError(
             f"Cannot listen on {host}, port {settings.port}: {os.strerror(error.errno or 0).lower()}. "
             "Choose another --port or --host."
         ) from None
+    # Connections inherit this. uvloop would set it on each, but asyncio skips a socket from `create_server`.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -4,9 +4,9 @@ Scoring cannot be interrupted, and one text can cost a thousand times another of
 by the most that it could cost. Each queue has its own threads, so nothing waits behind a far larger job.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from comity.detector import Detector, Result
 from comity.language import foreign_language
@@ -22,7 +22,8 @@ _SHORT = 2_000
 _SLICE = 8_000
 
 Scored = tuple[Result, str | None]
-"""A verdict, and the language of the comment if it is not English."""
+"""A verdict, and the language that was identified."""
+Identify = Callable[[str], str | None]
 
 
 class _Slice(NamedTuple):
@@ -31,6 +32,7 @@ class _Slice(NamedTuple):
     detector: Detector
     texts: Sequence[str]
     comments: int  # How many of the texts are whole comments. The rest are sentences.
+    identify: Identify | None
 
 
 class Scoring:
@@ -43,8 +45,8 @@ class Scoring:
         self._long = Batcher(self._score, batch_cost=30_000, queue_cost=2_000_000)
         self._lists = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
         self._huge = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
-        self._short_explanations = Batcher(_explain, batch_cost=0, queue_cost=2_000_000)
-        self._long_explanations = Batcher(_explain, batch_cost=0, queue_cost=4_000_000)
+        self._short_explanations = Batcher(_call_each, batch_cost=0, queue_cost=2_000_000)
+        self._long_explanations = Batcher(_call_each, batch_cost=0, queue_cost=4_000_000)
 
     async def score(
         self,
@@ -53,12 +55,14 @@ class Scoring:
         sentences: Sequence[str] = (),
         *,
         bulk: bool = False,
+        identify: Identify | None = foreign_language,
     ) -> list[Scored]:
         """Score `comments`, then `sentences`, which are parts of them: not counted, nor checked for language.
 
         `detector` is one of `served`'s. `bulk` says that this is one of many calls from the same request.
+        `identify` is called on each comment, off the event loop.
         """
-        slices = list(_slices(detector, comments, sentences))
+        slices = list(_slices(detector, comments, sentences, identify))
         if not bulk and len(slices) == 1 and slices[0][1] <= _SHORT:
             queue = self._short
         elif any(len(text) > limits.COMMENT_BYTES for text in comments):
@@ -68,9 +72,15 @@ class Scoring:
         return [scored for answer in await queue.run(slices) for scored in answer]
 
     async def explain(self, detector: Detector, comments: Sequence[str]) -> list[list[Span]]:
+        return await self._explained(detector.explain, comments)
+
+    async def mask(self, detector: Detector, comments: Sequence[str]) -> list[str]:
+        return await self._explained(detector.mask, comments)
+
+    async def _explained(self, method: Callable[[str], Any], comments: Sequence[str]) -> list[Any]:
         short = all(len(text) <= _SHORT for text in comments)
         queue = self._short_explanations if short else self._long_explanations
-        return await queue.run([((detector, text), _cost(text)) for text in comments])
+        return await queue.run([((method, text), _cost(text)) for text in comments])
 
     def _score(self, slices: list[_Slice]) -> list[list[Scored]]:
         texts: dict[Detector, list[str]] = {}
@@ -83,7 +93,7 @@ class Scoring:
             stages += [verdict.stage for verdict in verdicts[: each.comments]]
             answers.append(
                 [
-                    (verdict, foreign_language(text) if index < each.comments else None)
+                    (verdict, each.identify(text) if each.identify and index < each.comments else None)
                     for index, (verdict, text) in enumerate(zip(verdicts, each.texts, strict=True))
                 ]
             )
@@ -91,8 +101,8 @@ class Scoring:
         return answers
 
 
-def _explain(jobs: list[tuple[Detector, str]]) -> list[list[Span]]:
-    return [detector.explain(text) for detector, text in jobs]
+def _call_each(jobs: list[tuple[Callable[[str], Any], str]]) -> list[Any]:
+    return [method(text) for method, text in jobs]
 
 
 def _cost(text: str) -> int:
@@ -100,7 +110,7 @@ def _cost(text: str) -> int:
 
 
 def _slices(
-    detector: Detector, comments: Sequence[str], sentences: Sequence[str]
+    detector: Detector, comments: Sequence[str], sentences: Sequence[str], identify: Identify | None
 ) -> Iterator[tuple[_Slice, int]]:
     """Yield each slice with its cost."""
     texts = [*comments, *sentences]
@@ -108,5 +118,5 @@ def _slices(
     for end, text in enumerate(texts, start=1):
         total += _cost(text)
         if end == len(texts) or total + _cost(texts[end]) > _SLICE:
-            yield _Slice(detector, texts[start:end], max(0, len(comments) - start)), total
+            yield _Slice(detector, texts[start:end], max(0, len(comments) - start), identify), total
             start, total = end, 0

@@ -15,6 +15,7 @@ _ADDRESS = re.compile(ORIGIN.pattern + r"(/[\w.~%-]*)*", ORIGIN.flags)
 class Settings:
     model: str = "balanced"
     policy: str | None = None
+    all_labels: bool = False
     host: str = "127.0.0.1"
     port: int = 8000
     workers: int = 1

@@ -9,10 +9,11 @@ from pydantic import BaseModel, ValidationError
 
 from comity.server import limits
 from comity.server.errors import invalid, too_large
+from comity.text.batch import MAX_TEXT_BYTES
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
-# These patterns match whatever they start on, so that no input is scanned twice.
+# These patterns never backtrack, even on an unclosed string, so they take linear time.
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _STRINGS = re.compile(_STRING, re.DOTALL)
 _STRING_OR_WORD = re.compile(_STRING + rb"|([\w@]++)(\s*+:)?", re.DOTALL)
@@ -33,7 +34,16 @@ def parse(body: bytes, schema: type[Schema]) -> Schema:
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))[:100] or "the body"
-        raise invalid(f"Invalid value at '{place}': {first['msg']}.") from None
+        field = str(first["loc"][0])[:100] if first["loc"] else None
+        raise invalid(f"Invalid value at '{place}': {first['msg']}.", field=field) from None
+
+
+def check_sizes(texts: list[str]) -> None:
+    if len(texts) > limits.TEXTS:
+        raise too_large("The request", limits.TEXTS, "texts")
+    for index, text in enumerate(texts):
+        if len(text.encode()) > MAX_TEXT_BYTES:
+            raise too_large(f"The comment at index {index}", MAX_TEXT_BYTES)
 
 
 def _check_structure(body: bytes) -> None:
@@ -60,5 +70,5 @@ def _mended(body: bytes) -> str:
         raise invalid("Invalid JSON payload received. It is not UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise invalid(f"Invalid JSON payload received. {error}.") from None
-    # To the model, half an emoji is a space.
+    # Pydantic refuses lone surrogates. The model reads one as a space, so the scores do not change.
     return _SURROGATE.sub(" ", json.dumps(value, ensure_ascii=False))

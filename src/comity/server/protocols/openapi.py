@@ -1,4 +1,8 @@
-"""The OpenAPI document. Routes read their own bodies, after the key check, so they name their schemas."""
+"""The OpenAPI document.
+
+FastAPI reads and parses a declared body before any check of the key. So the routes read their own bodies, and
+name their schemas through `openapi_extra`.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,26 +14,26 @@ from pydantic.json_schema import models_json_schema
 from comity.server.errors import ErrorResponse
 
 _REFERENCE = "#/components/schemas/{model}"
-ERRORS: dict[int | str, dict[str, Any]] = {
-    "default": {
-        "description": "An error.",
-        "content": {"application/json": {"schema": {"$ref": _REFERENCE.format(model="ErrorResponse")}}},
-    }
-}
 _KEY_SCHEMES = {
     "bearer": {"type": "http", "scheme": "bearer"},
     "query": {"type": "apiKey", "in": "query", "name": "key"},
 }
 
 
-def operation(request: type[BaseModel] | str, response: type[BaseModel] | str) -> dict[str, Any]:
+def errors(schema: type[BaseModel] = ErrorResponse) -> dict[int | str, dict[str, Any]]:
+    return {"default": {"description": "An error.", "content": _content(schema)}}
+
+
+def operation(
+    request: type[BaseModel] | str, response: type[BaseModel] | str, error: type[BaseModel] = ErrorResponse
+) -> dict[str, Any]:
     """Describe a guarded route, as arguments for its decorator. A string is the media type of a raw body."""
     extra = {
         "requestBody": {"required": True, "content": _content(request)},
         "responses": {"200": {"content": _content(response)}},
         "security": [{}, *({name: []} for name in _KEY_SCHEMES)],
     }
-    return {"openapi_extra": extra, "responses": ERRORS}
+    return {"openapi_extra": extra, "responses": errors(error)}
 
 
 def document(app: FastAPI, schemas: Iterable[type[BaseModel]]) -> dict[str, Any]:

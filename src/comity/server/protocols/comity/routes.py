@@ -1,110 +1,76 @@
 """Comity's own routes."""
 
 import math
-from typing import Literal
+from itertools import compress
+from typing import Annotated, Any
 
-from fastapi import FastAPI, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import FastAPI, Query, Request, Response
 
-from comity.server import limits
+from comity.detector import Detector
 from comity.server.access import Access
-from comity.server.errors import invalid, json_response, too_large
+from comity.server.errors import invalid, json_response
 from comity.server.gate import while_caller_waits
-from comity.server.protocols.bodies import parse
+from comity.server.protocols.bodies import check_sizes, parse
+from comity.server.protocols.comity.schemas import FileOptions, ModelResponse, ScoreRequest, ScoreResponse
 from comity.server.protocols.comity.uploads import Uploads
 from comity.server.protocols.openapi import operation
 from comity.server.scoring import Scoring
-from comity.text.batch import MAX_TEXT_BYTES
+from comity.server.settings import Settings
 
 
-class ScoreRequest(BaseModel):
-    """Has either `text` or `texts`."""
-
-    model_config = ConfigDict(
-        extra="forbid", json_schema_extra={"examples": [{"text": "You absolute idiot."}]}
-    )
-
-    text: str | None = Field(None, description=f"One comment, of up to {MAX_TEXT_BYTES:,} bytes.")
-    texts: list[str] | None = Field(None, description=f"Up to {limits.TEXTS:,} comments.")
-    explain: bool = Field(
-        False, description="Give the `spans` that account for each verdict. This is slower."
-    )
-
-
-class Span(BaseModel):
-    start: int = Field(description="In code points of the comment, not bytes or UTF-16 units.")
-    end: int = Field(description="In code points, and exclusive.")
-    label: str = Field(description="The label that this part accounts for.")
-    score: float = Field(description="How strongly it does, from 0 to 1.")
-
-
-class Verdict(BaseModel):
-    flagged: bool = Field(description="Whether any label applies.")
-    labels: list[str] = Field(description="The labels that apply.")
-    scores: dict[str, float] = Field(description="The calibrated probability of every label.")
-    stage: str = Field(description="The stage that answered.")
-    action: Literal["allow", "review", "block"] = Field(description="What to do. Only a policy blocks.")
-    rule: str | None = Field(
-        description="The setting that decided the action, such as `labels.toxic.review`."
-    )
-    foreign_language: str | None = Field(
-        description="A language code if the comment is confidently not English, and so unreliably scored."
-    )
-    spans: list[Span] | None = Field(None, description="Only with `explain`. Empty unless it is flagged.")
-
-
-class ScoreResponse(BaseModel):
-    results: list[Verdict] = Field(description="One for each comment, in order.")
-
-
-class ModelResponse(BaseModel):
-    thresholds: dict[str, float | None] = Field(
-        description="The labels, and the score from which each applies: null if the policy turns it off."
-    )
-    stages: list[str] = Field(description="The stages that may answer, cheapest first.")
-
-
-SCHEMAS = (ScoreRequest, ScoreResponse)
-
-
-def add_routes(app: FastAPI, access: Access, scoring: Scoring) -> None:
+def add_routes(app: FastAPI, access: Access, scoring: Scoring, settings: Settings) -> None:
     uploads = Uploads()
+
+    def detector_for(all_labels: bool | None) -> Detector:
+        wanted = settings.all_labels if all_labels is None else all_labels
+        return scoring.served.detector if wanted else scoring.served.default_detector
 
     @app.post("/v1/score", **operation(ScoreRequest, ScoreResponse))
     async def score(request: Request) -> Response:
         """Judge one comment or many."""
         access.admit(request)
+        if request.scope["query_string"] and (
+            misplaced := request.query_params.keys() & ScoreRequest.model_fields
+        ):
+            raise invalid(f"Send '{min(misplaced)}' in the JSON body, not in the query.")
         asked = parse(await request.body(), ScoreRequest)
-        work = _verdicts(scoring, _texts(asked), asked.explain)
-        can_stop_early = asked.explain or asked.text is None
+        work = _verdicts(scoring, detector_for(asked.all_labels), asked)
+        can_stop_early = asked.explain or asked.mask or asked.text is None
         return json_response(
             {"results": await (while_caller_waits(request, work) if can_stop_early else work)}
         )
 
     @app.post("/v1/score-file", response_class=Response, **operation("text/csv", "text/csv"))
-    async def score_file(
-        request: Request, name: str = "comments", text_column: str | None = None, encoding: str = "utf-8"
-    ) -> Response:
+    async def score_file(request: Request, options: Annotated[FileOptions, Query()]) -> Response:
         """Send a CSV, TSV, JSON Lines or text file as the body, and get it back as `comity score` writes it.
 
         The extension of `name` gives the format. The headers `Comity-Rows` and `Comity-Flagged` give counts.
         """
         access.admit(request)
         content = await request.body()
-        work = uploads.score(scoring.served.default_detector, content, name, text_column, encoding)
-        return await while_caller_waits(request, work)
+        return await while_caller_waits(
+            request, uploads.score(detector_for(options.all_labels), content, options)
+        )
 
     @app.get("/v1/model")
-    async def model() -> ModelResponse:
+    async def model(all_labels: bool | None = None) -> ModelResponse:
         """Describe the model that is being served."""
-        detector = scoring.served.default_detector
-        thresholds = {label: at if math.isfinite(at) else None for label, at in detector.thresholds.items()}
-        return ModelResponse(thresholds=thresholds, stages=list(detector.stages))
+        detector = detector_for(all_labels)
+        return ModelResponse(
+            thresholds={
+                label: at if math.isfinite(at) else None for label, at in detector.thresholds.items()
+            },
+            stages=list(detector.stages),
+            languages=list(detector.languages),
+        )
 
 
-async def _verdicts(scoring: Scoring, texts: list[str], explain: bool) -> list[dict[str, object]]:
-    detector = scoring.served.default_detector
-    verdicts: list[dict[str, object]] = [
+async def _verdicts(scoring: Scoring, detector: Detector, asked: ScoreRequest) -> list[dict[str, Any]]:
+    if (asked.text is None) == (asked.texts is None):
+        raise invalid('Send either "text", with one comment, or "texts", with a list of them.')
+    texts = [asked.text] if asked.text is not None else asked.texts or []
+    check_sizes(texts)
+    verdicts: list[dict[str, Any]] = [
         {
             "flagged": result.flagged,
             "labels": result.labels,
@@ -113,26 +79,18 @@ async def _verdicts(scoring: Scoring, texts: list[str], explain: bool) -> list[d
             "action": result.action,
             "rule": result.rule,
             "foreign_language": language,
+            "unmeasured_language": result.unmeasured_language,
         }
         for result, language in await scoring.score(detector, texts)
     ]
-    if explain:
-        flagged = [index for index, verdict in enumerate(verdicts) if verdict["flagged"]]
-        spans = dict(
-            zip(flagged, await scoring.explain(detector, [texts[index] for index in flagged]), strict=True)
-        )
-        for index, verdict in enumerate(verdicts):
-            verdict["spans"] = spans.get(index, [])
+    if asked.explain or asked.mask:
+        flagged = list(dict.fromkeys(compress(texts, (verdict["flagged"] for verdict in verdicts))))
+        if asked.explain:
+            spans = dict(zip(flagged, await scoring.explain(detector, flagged), strict=True))
+            verdicts = [v | {"spans": spans.get(text, [])} for text, v in zip(texts, verdicts, strict=True)]
+        if asked.mask:
+            masks = dict(zip(flagged, await scoring.mask(detector, flagged), strict=True))
+            verdicts = [
+                v | {"masked": masks.get(text, text)} for text, v in zip(texts, verdicts, strict=True)
+            ]
     return verdicts
-
-
-def _texts(asked: ScoreRequest) -> list[str]:
-    if (asked.text is None) == (asked.texts is None):
-        raise invalid('Send either "text", with one comment, or "texts", with a list of them.')
-    texts = [asked.text] if asked.text is not None else asked.texts or []
-    if len(texts) > limits.TEXTS:
-        raise too_large("The request", limits.TEXTS, "texts")
-    for index, text in enumerate(texts):
-        if len(text.encode()) > MAX_TEXT_BYTES:
-            raise too_large(f"The comment at index {index}", MAX_TEXT_BYTES)
-    return texts

@@ -15,6 +15,7 @@ from comity.detector import Detector
 from comity.errors import InputError
 from comity.server import limits
 from comity.server.errors import invalid, overloaded, too_large
+from comity.server.protocols.comity.schemas import FileOptions
 from comity.tables.formats import MEDIA_TYPES, Format, format_of
 from comity.tables.options import ReadOptions
 
@@ -31,16 +32,14 @@ class Uploads:
         self._thread = ThreadPoolExecutor(1)
         self._busy = threading.Lock()
 
-    async def score(
-        self, detector: Detector, content: bytes, name: str, text_column: str | None, encoding: str
-    ) -> Response:
-        name = re.split(r"[/\\]", name)[-1][-200:]
+    async def score(self, detector: Detector, content: bytes, options: FileOptions) -> Response:
+        name = re.split(r"[/\\]", options.name)[-1][-200:]
         if content.startswith(_PACKED_STARTS) or format_of(name) is Format.PARQUET:
             raise invalid("The server takes no gzip or Parquet files. Score this one with `comity score`.")
         if not self._busy.acquire(blocking=False):
             raise overloaded()
         unwanted = threading.Event()
-        scoring = self._thread.submit(self._score, detector, content, name, text_column, encoding, unwanted)
+        scoring = self._thread.submit(self._score, detector, content, name, options, unwanted)
         scoring.add_done_callback(lambda _: self._busy.release())
         try:
             return await asyncio.wrap_future(scoring)
@@ -48,13 +47,7 @@ class Uploads:
             unwanted.set()
 
     def _score(
-        self,
-        detector: Detector,
-        content: bytes,
-        name: str,
-        text_column: str | None,
-        encoding: str,
-        unwanted: threading.Event,
+        self, detector: Detector, content: bytes, name: str, options: FileOptions, unwanted: threading.Event
     ) -> Response:
         # Imported here because Arrow is large, and most servers are never sent a file.
         from comity.corpus.scoring import score_file
@@ -69,12 +62,14 @@ class Uploads:
                 detector,
                 io.BytesIO(content),
                 out,
-                ScoreOptions(ReadOptions(text_column=text_column, encoding=encoding)),
+                _score_options(options),
                 name=name,
                 progress=stop_if_unwanted,
             )
         except InputError as error:
             raise invalid(str(error).encode(errors="replace").decode()) from None
+        except UnicodeError:
+            raise invalid(f"{options.encoding!r} is not an encoding of files. Try utf-8 or cp1252.") from None
         stem = name.rpartition(".")[0] or name
         headers = {
             "Content-Disposition": f"attachment; filename*=UTF-8''{quote(stem)}.scored.{summary.format}",
@@ -83,6 +78,11 @@ class Uploads:
             "X-Content-Type-Options": "nosniff",
         }
         return Response(out.getvalue(), headers=headers, media_type=MEDIA_TYPES[summary.format])
+
+
+def _score_options(asked: FileOptions) -> ScoreOptions:
+    reading = ReadOptions(text_column=asked.text_column, encoding=asked.encoding, quotes=asked.quotes)
+    return ScoreOptions(reading, prefix=asked.prefix, only=asked.only, explain=asked.explain, mask=asked.mask)
 
 
 class _Bounded(io.BytesIO):

@@ -1,21 +1,16 @@
-"""Perspective's names for our labels."""
+"""Perspective's names for a model's labels."""
 
-CORE = {
-    "TOXICITY": "toxic",
-    "SEVERE_TOXICITY": "severe_toxic",
-    "PROFANITY": "obscene",
-    "THREAT": "threat",
-    "INSULT": "insult",
-    "IDENTITY_ATTACK": "identity_hate",
-}
-_LABELS = (
-    CORE
-    | {f"{name}_EXPERIMENTAL": label for name, label in CORE.items()}
-    | {"TOXICITY_FAST": "toxic", "IDENTITY_HATE": "identity_hate"}
-)
+from collections.abc import Sequence
+
+from comity.model.labels import Label
 
 
-def label_of(attribute: str) -> str | None:
-    """Return the label that answers for an attribute, which may carry a version, as in TOXICITY@6."""
-    name, at, version = attribute.partition("@")
-    return _LABELS.get(name) if not at or (version.isdigit() and len(version) <= 4) else None
+class Attributes:
+    def __init__(self, labels: Sequence[Label]) -> None:
+        self._labels = {name: label.name for label in labels for name in label.perspective}
+        self._labels |= {f"{name}_EXPERIMENTAL": label for name, label in self._labels.items()}
+
+    def label_of(self, attribute: str) -> str | None:
+        """Return the label that answers for an attribute, which may carry a version, as in TOXICITY@6."""
+        name, at, version = attribute.partition("@")
+        return self._labels.get(name) if not at or (version.isdigit() and len(version) <= 4) else None

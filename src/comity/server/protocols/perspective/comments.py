@@ -1,18 +1,16 @@
 """Perspective's two methods. Clients match on the messages of the errors, so those are Perspective's own."""
 
-import re
 from collections.abc import Collection, Iterator
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
+from comity.language import language_of
 from comity.server import feedback, limits
 from comity.server.batching import Batcher
 from comity.server.errors import APIError, api_error, invalid, log, too_large
 from comity.server.loading import Served
 from comity.server.protocols.bodies import parse
 from comity.server.protocols.perspective import spans
-from comity.server.protocols.perspective.attributes import label_of
 from comity.server.protocols.perspective.schemas import (
     AnalyzeCommentRequest,
     AttributeParameters,
@@ -21,10 +19,9 @@ from comity.server.protocols.perspective.schemas import (
     Score,
     SuggestCommentScoreRequest,
 )
-from comity.server.scoring import Scoring
+from comity.server.scoring import Scored, Scoring
 from comity.server.settings import Settings
 
-_ENGLISH_CODE = re.compile(r"en(?:[-_]|\Z)", re.IGNORECASE)
 _COST_OF_A_SUGGESTION = 10_000
 
 
@@ -47,9 +44,11 @@ class Comments:
         thresholds = {name: _threshold(asked.requested_attributes[name], name) for name in labels}
 
         pieces = spans.sentences(text) if asked.span_annotations else [text]
-        scored = await self._scoring.score(served.detector, [text], pieces if pieces[1:] else (), bulk=bulk)
-        whole, foreign = scored[0]
-        if labels and (error := _language_error(asked, foreign, next(iter(labels)))):
+        scored = await self._scoring.score(
+            served.detector, [text], pieces if pieces[1:] else (), bulk=bulk, identify=language_of
+        )
+        whole, language = scored[0]
+        if labels and (error := _language_error(asked, served, scored[0], next(iter(labels)))):
             if not asked.drop_unsupported_attributes:
                 raise error
             labels = {}
@@ -68,7 +67,7 @@ class Comments:
                     "spanScores": span_scores,
                     "summaryScore": {"value": summary, "type": "PROBABILITY"},
                 }
-        detected = [foreign or "en"]
+        detected = _detected(asked, language)
         return _present(
             attributeScores=scores or None,
             languages=asked.languages or detected,
@@ -90,15 +89,19 @@ class Comments:
             for name, label in labels.items()
             for score in _suggested(name, label, asked.attribute_scores[name], offsets)
         ]
-        [(_, foreign)] = await self._scoring.score(served.detector, [text], bulk=bulk)
+        [scored] = await self._scoring.score(served.detector, [text], bulk=bulk, identify=language_of)
+        _, language = scored
         if labels:
-            if error := _language_error(asked, foreign, next(iter(labels))):
+            if error := _language_error(asked, served, scored, next(iter(labels))):
                 raise error
-            suggestion = feedback.Suggestion(text, scores, asked.community_id, asked.client_token)
+            named = _primary_subtag(asked.languages[0]) if asked.languages else None
+            suggestion = feedback.Suggestion(
+                text, scores, asked.community_id, asked.client_token, language or named
+            )
             await self._writer.run([(suggestion, _COST_OF_A_SUGGESTION + len(body))])
         return _present(
             requestedLanguages=asked.languages or None,
-            detectedLanguages=[foreign or "en"],
+            detectedLanguages=_detected(asked, language),
             clientToken=asked.client_token,
         )
 
@@ -107,11 +110,7 @@ class Comments:
             raise too_large("The request", limits.ATTRIBUTES, "attributes")
         labels = {}
         for name in attributes:
-            if (
-                (label := label_of(name)) is not None
-                and label in served.curves
-                and label in served.detector.labels
-            ):
+            if label := served.attributes.label_of(name):
                 labels[name] = label
             elif not self._omit_unknown:
                 raise invalid(f"Unknown requested attribute: {name}")
@@ -155,10 +154,18 @@ def _check_score_type(score_type: str | None, attribute: str) -> None:
         raise invalid(f"Requested score type {score_type} is not supported by attribute {attribute}")
 
 
-def _language_error(asked: CommentRequest, foreign: str | None, attribute: str) -> APIError | None:
-    """The caller's word on the language stands. Without it, the identifier's does."""
-    codes = asked.languages or [foreign or "en"]
-    unsupported = list(filterfalse(_ENGLISH_CODE.match, codes))
+def _detected(asked: CommentRequest, language: str | None) -> list[str]:
+    return [language] if language else (asked.languages or ["en"])[:1]
+
+
+def _language_error(asked: CommentRequest, served: Served, scored: Scored, attribute: str) -> APIError | None:
+    """The languages that the caller names are checked. Only without any is the detected one."""
+    result, language = scored
+    if asked.languages:
+        supported = set(map(_primary_subtag, served.detector.languages))
+        unsupported = [code for code in asked.languages if _primary_subtag(code) not in supported]
+    else:
+        unsupported = [result.unmeasured_language] if result.unmeasured_language else []
     if not unsupported:
         return None
     return invalid(
@@ -166,10 +173,15 @@ def _language_error(asked: CommentRequest, foreign: str | None, attribute: str) 
         "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
         languageNotSupportedByAttributeError=_present(
             requestedLanguages=asked.languages or None,
-            detectedLanguages=[foreign or "en"],
+            detectedLanguages=_detected(asked, language),
             attribute=attribute,
         ),
     )
+
+
+def _primary_subtag(code: str) -> str:
+    """Return "pt" for "pt-BR", "pt_BR" or "PT"."""
+    return code.replace("_", "-").partition("-")[0].lower()
 
 
 def _suggested(

@@ -5,6 +5,8 @@ Lines may end in CRLF or, as Google's Python client sends them, in LF.
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import quote_from_bytes, unquote
@@ -12,7 +14,7 @@ from urllib.parse import quote_from_bytes, unquote
 from fastapi import Response
 
 from comity.server import limits
-from comity.server.errors import invalid, too_large
+from comity.server.errors import APIError, invalid, too_large
 
 _BOUNDARY = re.compile(r';\s*+boundary=(?:"([ !#-~]{1,200})"|([!#-:<-~]{1,200}))', re.IGNORECASE)
 _BLANK_LINE = re.compile(rb"\n\r?\n")
@@ -32,15 +34,10 @@ class Call(NamedTuple):
 
 def split(content_type: str, body: bytes) -> list[bytes]:
     """Return the parts of a batch. Each begins with a line end."""
-    found = _BOUNDARY.search(content_type)
-    if not content_type.lower().startswith("multipart/mixed") or found is None:
-        raise invalid("A batch needs the Content-Type multipart/mixed, with a boundary.")
-    boundary = re.escape((found[1] or found[2]).encode())
-    delimiter = re.compile(rb"\n--%b(--)?[ \t]*+(?=\r?\n|\Z)" % boundary)
     body = b"\n" + body
     parts: list[bytes] = []
     start = None
-    for match in delimiter.finditer(body):
+    for match in _delimiter(content_type).finditer(body):
         if start is not None:
             parts.append(body[start : match.start()])
         if len(parts) > limits.PARTS:
@@ -51,6 +48,13 @@ def split(content_type: str, body: bytes) -> list[bytes]:
             return parts
         start = match.end()
     raise invalid("The batch is cut short, or its boundary is not the one in its Content-Type.")
+
+
+def first_calls(content_type: str, start: bytes) -> Iterator[Call]:
+    """Yield the calls that can be read from the start of a batch. The last may be cut short."""
+    for part in _delimiter(content_type).split(b"\n" + start, maxsplit=limits.PARTS)[2::2]:
+        with suppress(APIError):
+            yield read_call(part)
 
 
 def read_call(part: bytes) -> Call:
@@ -78,6 +82,14 @@ def reply(boundary: str, part: bytes, response: Response) -> bytes:
     lines += [b"", f"HTTP/1.1 {status.value} {status.phrase}".encode()]
     lines += [b"%b: %b" % (name.title(), value) for name, value in response.raw_headers]
     return b"\r\n".join([*lines, b"", response.body, b""])
+
+
+def _delimiter(content_type: str) -> re.Pattern[bytes]:
+    """Return the pattern of the line between two parts. Its group matches on the last such line only."""
+    found = _BOUNDARY.search(content_type)
+    if not content_type.lower().startswith("multipart/mixed") or found is None:
+        raise invalid("A batch needs the Content-Type multipart/mixed, with a boundary.")
+    return re.compile(rb"\n--%b(--)?[ \t]*+(?=\r?\n|\Z)" % re.escape((found[1] or found[2]).encode()))
 
 
 def _head_and_rest(message: bytes) -> tuple[bytes, bytes]:

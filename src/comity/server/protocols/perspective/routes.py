@@ -7,9 +7,11 @@ from collections.abc import AsyncIterator
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 
+from comity.server import limits
 from comity.server.access import Access, key_in, key_of
-from comity.server.errors import api_error, as_api_error, invalid, json_response
-from comity.server.protocols.openapi import ERRORS, operation
+from comity.server.errors import APIError, api_error, as_api_error, invalid, json_response
+from comity.server.intake import Intake
+from comity.server.protocols.openapi import errors, operation
 from comity.server.protocols.perspective import discovery, multipart, schemas
 from comity.server.protocols.perspective.comments import Comments
 from comity.server.settings import ORIGIN
@@ -33,7 +35,7 @@ def add_routes(app: FastAPI, access: Access, comments: Comments, public_url: str
         access.admit(request, perspective=True)
         return json_response(await comments.suggest_score(await request.body()))
 
-    @app.get("/$discovery/rest", responses=ERRORS)
+    @app.get("/$discovery/rest", responses=errors())
     async def discover(request: Request, version: str = discovery.VERSION) -> Response:
         """Describe Perspective's routes to Google's client libraries."""
         if version != discovery.VERSION:
@@ -49,7 +51,7 @@ def add_routes(app: FastAPI, access: Access, comments: Comments, public_url: str
     @app.post("/batch", response_class=Response, **operation("multipart/mixed", "multipart/mixed"))
     async def batch(request: Request) -> Response:
         """Make several of Perspective's calls at once. Each part has its own key check and its own status."""
-        parts = multipart.split(request.headers.get("content-type", ""), await request.body())
+        parts = multipart.split(request.headers.get("content-type", ""), await _batch_body(request, access))
         boundary, outer_key = f"batch_{secrets.token_hex(16)}", key_of(request)
 
         async def replies() -> AsyncIterator[bytes]:
@@ -74,3 +76,32 @@ def add_routes(app: FastAPI, access: Access, comments: Comments, public_url: str
             return json_response(await method(call.body, bulk=True))
         except Exception as error:
             return as_api_error(error).response()
+
+
+async def _batch_body(request: Request, access: Access) -> bytes:
+    """Read a batch, whose key may be in its parts. It takes no room until it has shown a valid one."""
+    if _key_error(access, [key_of(request)]) is None:
+        return await request.body()
+    intake: Intake = request.state.intake
+    start = await intake.read_uncounted(limits.BYTES_BEFORE_KEY)
+    calls = multipart.first_calls(request.headers.get("content-type", ""), start)
+    error = _key_error(access, [key_of(request), *(key_in(call.query, call.key_headers) for call in calls)])
+    if error is None:
+        intake.count()
+        return start if intake.complete else start + await request.body()
+    if intake.complete:
+        return start  # Each part gets an error of its own.
+    raise error
+
+
+def _key_error(access: Access, keys: list[str | None]) -> APIError | None:
+    """Return None if any of `keys` is valid. Otherwise a wrong key is reported rather than a missing one."""
+    refusal = None
+    for key in sorted(set(keys), key=bool):
+        try:
+            access.check_key(key, perspective=True)
+        except APIError as error:
+            refusal = error
+        else:
+            return None
+    return refusal

@@ -1,25 +1,38 @@
 """Perspective's messages. As in Protocol Buffers' JSON, any field may be absent, null or in snake case."""
 
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from comity.server import limits
 
+
+def _empty_list_as_object(value: object) -> object:
+    """PHP writes an empty object as `[]`."""
+    return {} if value == [] else value
+
+
 Languages = Annotated[
     list[str] | None,
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-    Field(description="Language codes, which must all be English. Without them the language is detected."),
+    Field(description="Language codes, which must all be supported. Without them the language is detected."),
 ]
-ClientToken = Annotated[str | None, Field(description="Repeated in the response.")]
-Ignored = Annotated[str | None, Field(description="Ignored.")]
+Identifier = Annotated[str, Field(coerce_numbers_to_str=True)]
+ClientToken = Annotated[Identifier | None, Field(description="Repeated in the response, as a string.")]
+Ignored = Annotated[Identifier | None, Field(description="Ignored.")]
 ScoreType = Annotated[str | None, Field(description="Only PROBABILITY is served.")]
-DetectedLanguages = Annotated[list[str], Field(description='["en"], unless it is confidently not English.')]
+DetectedLanguages = Annotated[
+    list[str], Field(description="One code. For an unclear text, the first that was requested, or `en`.")
+]
+Value = TypeVar("Value")
+ByAttribute = Annotated[dict[str, Value] | None, BeforeValidator(_empty_list_as_object)]
 
 
 class _Message(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, allow_inf_nan=False)
+
+    _from_php = model_validator(mode="before")(_empty_list_as_object)
 
 
 class TextEntry(_Message):
@@ -79,12 +92,14 @@ class AnalyzeCommentRequest(CommentRequest):
         }
     )
 
-    requested_attributes: dict[str, AttributeParameters | None] | None = Field(
-        None, description="TOXICITY, SEVERE_TOXICITY, PROFANITY, THREAT, INSULT or IDENTITY_ATTACK."
+    requested_attributes: ByAttribute[AttributeParameters | None] = Field(
+        None,
+        description="TOXICITY, SEVERE_TOXICITY, PROFANITY, THREAT, INSULT, IDENTITY_ATTACK "
+        "or SEXUALLY_EXPLICIT.",
     )
     span_annotations: bool | None = Field(None, description="Score each sentence too.")
     drop_unsupported_attributes: bool | None = Field(
-        None, description="For a comment in another language, give no scores instead of an error."
+        None, description="For a comment in an unsupported language, give no scores instead of an error."
     )
     do_not_store: bool | None = Field(None, description="Ignored: an analysed comment is never stored.")
     community_id: Ignored = None
@@ -98,8 +113,8 @@ class AnalyzeCommentResponse(_Message):
 
 
 class SuggestCommentScoreRequest(CommentRequest):
-    attribute_scores: dict[str, AttributeScores] | None = Field(None, description="The right scores.")
-    community_id: str | None = Field(None, description="Stored with the suggestion.")
+    attribute_scores: ByAttribute[AttributeScores] = Field(None, description="The right scores.")
+    community_id: Identifier | None = Field(None, description="Stored with the suggestion.")
 
 
 class SuggestCommentScoreResponse(_Message):
@@ -108,7 +123,7 @@ class SuggestCommentScoreResponse(_Message):
     client_token: ClientToken = None
 
 
-SCHEMAS = (
+SCHEMAS: tuple[type[BaseModel], ...] = (
     AnalyzeCommentRequest,
     AnalyzeCommentResponse,
     SuggestCommentScoreRequest,

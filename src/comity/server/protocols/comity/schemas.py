@@ -1,0 +1,86 @@
+"""The messages of Comity's own API."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from comity.server import limits
+from comity.text.batch import MAX_TEXT_BYTES
+
+
+class Options(BaseModel):
+    """What can be asked for with comments and with a file alike."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    explain: bool = Field(
+        False, description="Give the `spans` that account for each verdict. This is slower."
+    )
+    mask: bool = Field(
+        False, description="Give each comment with its rude words starred out. This is slower."
+    )
+    all_labels: bool | None = Field(
+        None, description="Add `sexual` and `self_harm`. The default is the server's `--all-labels`."
+    )
+
+
+class ScoreRequest(Options):
+    """Has either `text` or `texts`."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"text": "You absolute idiot."}]})
+
+    text: str | None = Field(None, description=f"One comment, of up to {MAX_TEXT_BYTES:,} bytes.")
+    texts: list[str] | None = Field(None, description=f"Up to {limits.TEXTS:,} comments.")
+
+
+class FileOptions(Options):
+    """The query of `/v1/score-file`. Each option means what it does in `comity score`."""
+
+    name: str = Field("comments", description="The file's name, whose extension gives the format.")
+    text_column: str | None = Field(None, description="By default it is found by its name.")
+    encoding: str = Field("utf-8", description="Such as cp1252 or utf-16.")
+    quotes: bool | None = Field(None, description="False reads quotation marks as ordinary characters.")
+    prefix: str = Field("", max_length=100, description="Goes before the name of each new column.")
+    only: Literal["flagged", "clean"] | None = Field(None, description="Keep only these rows.")
+    key: str | None = Field(None, description="The API key, if it is not in a header.")
+
+
+class Span(BaseModel):
+    start: int = Field(description="In code points of the comment, not bytes or UTF-16 units.")
+    end: int = Field(description="In code points, and exclusive.")
+    label: str = Field(description="The label that this part accounts for.")
+    score: float = Field(description="How strongly it does, from 0 to 1.")
+
+
+class Verdict(BaseModel):
+    flagged: bool = Field(description="Whether any label applies.")
+    labels: list[str] = Field(description="The labels that apply.")
+    scores: dict[str, float] = Field(description="The calibrated probability of every label.")
+    stage: str = Field(description="The stage that answered.")
+    action: Literal["allow", "review", "block"] = Field(description="What to do. Only a policy blocks.")
+    rule: str | None = Field(
+        description="The setting that decided the action, such as `labels.toxic.review`."
+    )
+    foreign_language: str | None = Field(
+        description="A language code if the comment is confidently not English."
+    )
+    unmeasured_language: str | None = Field(
+        description="A language code if the model was not measured on that language. Do not trust the scores."
+    )
+    spans: list[Span] | None = Field(None, description="Only with `explain`. Empty unless it is flagged.")
+    masked: str | None = Field(None, description="Only with `mask`. Unchanged unless it is flagged.")
+
+
+class ScoreResponse(BaseModel):
+    results: list[Verdict] = Field(description="One for each comment, in order.")
+
+
+class ModelResponse(BaseModel):
+    thresholds: dict[str, float | None] = Field(
+        description="The labels, and the score from which each applies: null if the policy turns it off."
+    )
+    stages: list[str] = Field(description="The stages that may answer, cheapest first.")
+    languages: list[str] = Field(description="The languages that the model was measured on.")
+
+
+SCHEMAS: tuple[type[BaseModel], ...] = (ScoreRequest, ScoreResponse)
