@@ -3,11 +3,10 @@
     python benchmarks/load.py DATA/jigsaw/dev.parquet [--model balanced] [--parts speed memory slow]
 
 Each connection sends a request as soon as its last is answered, with the next comment of the file. The empty
-route is /healthz: an ordinary FastAPI route of the same process, behind the same middleware, that returns a
-constant. The two scoring routes skip FastAPI's router, as they do for every caller.
-The routes take turns, so that a change in the machine's speed falls on them all. Needs Linux.
+route is /healthz: a route of the same process, behind the same middleware, that returns a constant. The
+routes and the library take turns, so that a change in the machine's speed falls on all. Needs Linux.
 
-speed   The rate and latency of single comments, beside those of the empty route.
+speed   The rate, latency and CPU time of single comments, beside the library's rate in batches on one core.
 memory  The worker's memory over 100,000 requests.
 slow    The latency of one caller's single comments while another keeps sending the costliest work. That is
         made of the file's shortest comments among those that reach the model's last stage.
@@ -16,6 +15,7 @@ slow    The latency of one caller's single comments while another keeps sending 
 import argparse
 import asyncio
 import json
+import os
 import re
 import subprocess
 import sys
@@ -31,10 +31,12 @@ from typing import cast
 import numpy as np
 import uvloop
 
+import comity
 from comity.server.limits import COMMENT_BYTES
 from comity.tables.labelled import read_texts
 
 EMPTY, OWN, ANALYZE = "/healthz", "/v1/score", "/v1alpha1/comments:analyze"
+MODERATIONS = "/v1/moderations"
 PARTS = ("speed", "memory", "slow")
 LENGTH = re.compile(rb"content-length: (\d+).*?\r\n\r\n", re.DOTALL)
 
@@ -45,6 +47,7 @@ class Tally:
     statuses: Counter[int] = field(default_factory=Counter)
     seconds: float = 0
     client_seconds: float = 0
+    server_seconds: float = 0
 
     @property
     def rate(self) -> float:
@@ -112,21 +115,41 @@ def requests_by_route(texts: list[str]) -> dict[str, Iterator[bytes]]:
         EMPTY: cycle([f"GET {EMPTY} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()]),
         OWN: cycle([post(OWN, {"text": text}) for text in texts]),
         ANALYZE: cycle([post(f"{ANALYZE}?key=k", {"comment": {"text": text}, **coral}) for text in texts]),
+        MODERATIONS: cycle([post(MODERATIONS, {"input": text}) for text in texts]),
     }
 
 
-def measure_speed(port: int, requests: dict[str, Iterator[bytes]], connections: int, seconds: float) -> None:
-    tallies, rounds = {route: Tally() for route in requests}, 4
-    for _ in range(rounds):
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def measure_speed(
+    port: int, requests: dict[str, Iterator[bytes]], texts: list[str], pid: int, arguments: argparse.Namespace
+) -> None:
+    detector = comity.load(arguments.model, threads=1)
+    detector.predict_proba(texts[:1000])
+    tallies, rounds, library_seconds = {route: Tally() for route in requests}, 4, 0.0
+    for turn in range(rounds):
         for route, tally in tallies.items():
-            uvloop.run(send(port, for_seconds(requests[route], seconds / rounds), connections, tally))
-    print("| Route | Requests/s | Of empty | Median, ms | Slowest 1%, ms | Not 200 | Client's CPU |")
-    print("|---" * 7 + "|")
+            before, timed = cpu_seconds(pid), for_seconds(requests[route], arguments.seconds / rounds)
+            uvloop.run(send(port, timed, arguments.connections, tally))
+            tally.server_seconds += cpu_seconds(pid) - before
+        started = time.perf_counter()
+        detector.predict_proba(texts[turn::rounds])
+        library_seconds += time.perf_counter() - started
+    library_rate = len(texts) / library_seconds
+    print(f"The library scores {library_rate:,.0f} comments a second, in batches on one core.\n")
+    print(
+        "| Route | Requests/s | Of the library | CPU a request, ms | Median, ms | Slowest 1%, ms | Not 200",
+        "| Client's CPU |",
+    )
+    print("|---" * 8 + "|")
     for route, tally in tallies.items():
         median, slow = 1000 * np.quantile(tally.latencies, [0.5, 0.99])
         print(
-            f"| `{route}` | {tally.rate:,.0f} | {tally.rate / tallies[EMPTY].rate:.2f}",
-            f"| {median:.1f} | {slow:.1f}",
+            f"| `{route}` | {tally.rate:,.0f} | {tally.rate / library_rate:.2f}",
+            f"| {1000 * tally.server_seconds / len(tally.latencies):.2f} | {median:.1f} | {slow:.1f}",
             f"| {tally.failures} | {tally.client_seconds / tally.seconds:.0%} |",
         )
     uvloop.run(send(port, islice(requests[ANALYZE], 1000), 1, lone := Tally()))
@@ -219,7 +242,7 @@ def main() -> None:
             port = int(line.rpartition(":")[2])
             uvloop.run(send(port, islice(requests[OWN], 2000), arguments.connections, Tally()))  # Warm-up.
             if "speed" in arguments.parts:
-                measure_speed(port, requests, arguments.connections, arguments.seconds)
+                measure_speed(port, requests, texts, server.pid, arguments)
             if "memory" in arguments.parts:
                 measure_memory(port, requests, arguments.connections, server.pid)
             if "slow" in arguments.parts:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
@@ -68,16 +67,12 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
 
     pages.add_routes(app)
 
-    body_limits = dict.fromkeys(["/batch", "/v1/score-file"], limits.UPLOAD_BYTES)
-    routes = {route.path: route for route in app.routes if isinstance(route, APIRoute)}
-    direct = {path: routes[path] for path in ("/v1/score", perspective.ANALYZE, openai.MODERATIONS)}
     app.add_middleware(
         Gate,
         settings=settings,
         metrics=metrics,
-        body_limits=body_limits,
+        body_limits=dict.fromkeys(["/batch", "/v1/score-file"], limits.UPLOAD_BYTES),
         error_formats={openai.MODERATIONS: openai.error_response},
-        direct=direct,
     )
     if settings.cors_origins:
         app.add_middleware(

@@ -1,4 +1,7 @@
-"""Uvicorn's quickest HTTP implementation, with what it lacks for a server that faces its callers directly."""
+"""Uvicorn's httptools connection, with the guards that it lacks for a server that faces its callers directly.
+
+No setting of Uvicorn's limits the time to send a request's head, and middleware runs only after it.
+"""
 
 import asyncio
 from typing import Any

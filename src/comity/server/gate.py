@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeVar
 
 from fastapi import Request, Response
-from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -27,9 +26,6 @@ class Gate:
 
     `body_limits` has the paths that take more than a JSON request's bytes, and `error_formats` those whose
     errors are not in Google's envelope.
-
-    `direct` has POST routes that take only the request. They are called from here, since FastAPI would spend
-    longer on routing and dependencies than the screen does on a comment.
     """
 
     def __init__(
@@ -40,14 +36,12 @@ class Gate:
         metrics: Metrics,
         body_limits: Mapping[str, int],
         error_formats: Mapping[str, Callable[[APIError], Response]],
-        direct: Mapping[str, APIRoute],
     ) -> None:
         self._app = app
         self._settings = settings
         self._metrics = metrics
         self._body_limits = body_limits
         self._error_formats = error_formats
-        self._direct = direct
         self._in_flight = InFlight()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -77,12 +71,7 @@ class Gate:
         limit = self._body_limits.get(scope["path"], limits.JSON_BYTES)
         intake = scope["state"]["intake"] = Intake(receive, headers, limit, self._in_flight)
         try:
-            if route := self._direct.get(scope["path"]):
-                scope["route"] = route
-                response = await route.endpoint(Request(scope, intake.receive))
-                await response(scope, receive, send)
-            else:
-                await self._app(scope, intake.receive, send)
+            await self._app(scope, intake.receive, send)
         finally:
             intake.release()
 
