@@ -1,9 +1,10 @@
-"""Measure both errors of the language check.
+"""Measure both errors of the language identifier.
 
     python benchmarks/languages.py DATA
 
-DATA holds eval/other_languages.parquet (with a `lang` column), eval/game_chat.parquet and
-eval/noisyhate.parquet. The result does not depend on the model's weights.
+DATA holds eval/other_languages.parquet (with a `lang` column), languages/eval/textdetox.parquet (with a
+`language` column), eval/game_chat.parquet and eval/noisyhate.parquet. Of the model, only its list of
+languages matters.
 """
 
 import argparse
@@ -11,32 +12,36 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from comity.language import foreign_language
-from comity.tables.labelled import read_texts
+from comity.language import language_of
+from comity.model import storage
 
 
-def row(name: str, texts: list[str]) -> list[str | None]:
-    found = [foreign_language(text) for text in texts]
-    marked = sum(code is not None for code in found)
-    print(f"| {name} | {len(texts):,} | {marked:,} | {marked / len(texts):.2%} |")
-    return found
+def row(name: str, texts: list[str], languages: list[str], measured: tuple[str, ...]) -> None:
+    found = [language_of(text) for text in texts]
+    foreign = sum(code not in (None, "en") for code in found)
+    wrong = sum(code not in (None, language) for code, language in zip(found, languages, strict=True))
+    unmeasured = sum(code not in (None, *measured) for code in found)
+    shares = " | ".join(f"{count / len(texts):.2%}" for count in (foreign, wrong, unmeasured))
+    print(f"| {name} | {len(texts):,} | {shares} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    folder = parser.parse_args().data / "eval"
+    folder, measured = parser.parse_args().data, storage.read(storage.BUNDLED).languages
 
-    print("| Set | Comments | Marked as not English | Share |\n|---|---|---|---|")
-    foreign = pq.read_table(folder / "other_languages.parquet").to_pylist()
-    codes = []
-    for language in sorted({comment["lang"] for comment in foreign}):
-        texts = [comment["text"] for comment in foreign if comment["lang"] == language]
-        codes += [code == language for code in row(f"other_languages, {language}", texts) if code]
-    for name in ("game_chat", "noisyhate"):
-        row(name, read_texts(folder / f"{name}.parquet", text_column="text"))
-    print(f"\nOf other_languages, {len(codes) / len(foreign):.1%} are marked.", end=" ")
-    print(f"Of those, {sum(codes) / len(codes):.1%} get the right code.")
+    print(
+        "| Set | Comments | Not English | Another code than the set's | Unmeasured |\n|---|---|---|---|---|"
+    )
+    for name, column in (
+        ("eval/other_languages", "lang"),
+        ("languages/eval/textdetox", "language"),
+        ("eval/game_chat", None),
+        ("eval/noisyhate", None),
+    ):
+        table = pq.read_table(folder / f"{name}.parquet")
+        languages = table[column].to_pylist() if column else ["en"] * len(table)
+        row(name, table["text"].to_pylist(), languages, measured)
 
 
 if __name__ == "__main__":

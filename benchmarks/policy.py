@@ -22,7 +22,6 @@ from comity.evaluation.timing import median_seconds
 from comity.tables.labelled import read_texts
 
 SIZES = (10, 10_000)
-TARGET = 0.8
 
 
 def rare_terms(texts: list[str], count: int) -> list[str]:
@@ -57,10 +56,9 @@ def report(model: str, texts: list[str], terms: list[str], rounds: int) -> None:
             times[size].append(median_seconds(partial(detector.verdicts, texts), seconds=0.3, runs=1))
     for size, taken in times.items():
         share = statistics.median(plain / seconds for plain, seconds in zip(times[0], taken, strict=True))
-        verdict = f"  target {TARGET:.0%}: {'met' if share >= TARGET else 'missed'}" if size else ""
         print(
             f"{model:<9}{size:>7,} terms {len(texts) / statistics.median(taken):>9,.0f} comments/s "
-            f"{share:5.0%}  ({matched[size]:.1%} of comments decided by a term){verdict}",
+            f"{share:5.0%}  ({matched[size]:.1%} of comments decided by a term)",
             flush=True,
         )
 

@@ -122,12 +122,12 @@ def test_a_word_that_its_sentence_denies_is_spared():
     assert [span.start for span in evidence(text, [], scale, scale)] == [text.rindex("idiot")]
 
 
-@pytest.mark.parametrize("unit", ["idiot ", "go away ", "go away. ", "a ", "x"])
+@pytest.mark.parametrize("unit", ["idiot ", "go away ", "go away. ", "a ", "x", "笨蛋", "你好。"])
 def test_the_work_for_each_character_is_bounded(unit):
     text, quick, thorough = unit * (10_000 // len(unit)), [], []
-    assert evidence(text, [], scale_for("idiot|go away", quick), scale_for("idiot|go away", thorough))
+    assert evidence(text, [], *(scale_for("idiot|go away|笨蛋", read) for read in (quick, thorough)))
     assert sum(quick) < 250 * len(text)
-    assert sum(thorough) < 2 * len(text) + 120_000
+    assert len(thorough) <= 150
 
 
 def test_overlapping_spans_are_joined_and_masked():

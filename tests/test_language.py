@@ -1,10 +1,14 @@
+import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from comity.language import foreign_language
+import comity
+from comity import language
+from comity.language import foreign_language, language_of, unmeasured_language
 
 SPANISH = "Muchas gracias por la respuesta, pero creo que este artículo necesita más fuentes."
 FOREIGN = [
@@ -17,6 +21,16 @@ FOREIGN = [
     ("ru", "Большое спасибо, теперь всё работает правильно."),
     ("ja", "詳しい説明をありがとうございました。"),
     ("he", "תודה רבה על התשובה המפורטת"),
+    ("fr", "Il fait beau aujourd'hui."),
+    ("zh", "谢谢你的帮助"),
+    ("ko", "도와주셔서 감사합니다"),
+    ("ar", "ايه الكلام ده يا جماعة مش فاهم حاجة"),
+    ("hi", "आपकी मदद के लिए बहुत धन्यवाद"),
+    ("hi-Latn", "bhai tum kya kar rahe ho aajkal"),
+    ("th", "ขอบคุณมากสำหรับความช่วยเหลือ"),
+    ("uk", "Щиро дякую, тепер усе працює як слід."),
+    ("fi", "Kiitos paljon avusta, nyt kaikki toimii niin kuin pitääkin."),
+    ("vi", "Cảm ơn bạn rất nhiều vì đã giúp đỡ tôi."),
 ]
 
 
@@ -40,6 +54,9 @@ def test_names_another_language(code, text):
         "ｆｉｌｔｈｙ ｒａｔ ｃｒａｗｌ ｈｏｍｅ",
         "fílthy rät, crâwl hóme",
         "fiлthy vermiи, cяawl homэ, paяasitэ",
+        "thís sübrëddít ís füll of rëtárds",
+        "ι dσ but thεy gιvε mε lσαd σf hoυrs",
+        "ωσω, ι нαvє тнє вєѕт ιdєα єvєя",
         "¯\\_(ツ)_/¯",
         "🌷🌷🌷🌷🌷🌷🌷🌷",
         "https://example.org/es/que-es-la-vida-de-los-otros",
@@ -50,10 +67,36 @@ def test_short_english_slang_and_disguises_are_never_foreign(text):
     assert foreign_language(text) is None
 
 
-@pytest.mark.parametrize("abuse", ["you are vermin", "f\u200buck off", "stupid idiot", "ｙｏｕ idiot"])
+@pytest.mark.parametrize(
+    "abuse", ["you are vermin", "f\u200buck off", "stupid idiot", "cunt", "ｙｏｕ idiot"]
+)
 @pytest.mark.parametrize("padding", [SPANISH, "Большое спасибо, теперь всё работает правильно."])
 def test_foreign_padding_does_not_hide_english_abuse(abuse, padding):
     assert foreign_language(f"{padding * 20} {abuse} {padding * 20}") is None
+
+
+def test_only_a_language_outside_the_list_is_unmeasured():
+    measured = ("en", "es", "hi-Latn", "ar")
+    found = {code for code, text in FOREIGN if unmeasured_language(text, measured) == code}
+    assert found == {code for code, _ in FOREIGN} - set(measured)
+    assert (language_of("Thanks, that fixed it."), language_of("ok")) == ("en", None)
+
+
+def test_scoring_identifies_no_language_until_it_is_read(monkeypatch):
+    asked, text = [], dict(FOREIGN)["fi"]
+    monkeypatch.setattr(language, "language_of", lambda text: asked.append(text) or "fi")
+    detector = comity.load("fast")
+    detector.verdicts([text])
+    [result] = detector.stream([text])
+    assert asked == []
+    assert result.unmeasured_language == asdict(result)["unmeasured_language"] == "fi"
+    assert asked == [text]
+
+
+def test_a_pickled_result_has_the_language_and_not_the_comment():
+    result = comity.load("fast").score(dict(FOREIGN)["fi"])
+    assert b"Kiitos" not in pickle.dumps(result)
+    assert pickle.loads(pickle.dumps(result)) == result
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)

@@ -1,173 +1,186 @@
-"""Noticing that a comment is not in English, the one language that the model reads.
+"""Which language a comment is in.
 
-The identifier is CLD3. On its own it is sure of some language for much short English, slang and misspelling,
-and a comment wrongly taken for foreign escapes moderation. So its answer stands only when nothing in the
-normalised comment reads as English, and it has another script, or that language's small words or accents.
+The identifier is py3langid. A wrong guess can get a comment refused, so its answer counts only where there is
+enough prose to go by, and no English phrase. It takes a second and 75 MB to load, which plain English and
+very short comments never ask for.
 """
 
+from __future__ import annotations
+
+import io
+import lzma
 import re
 import threading
+import unicodedata
+from collections import defaultdict
 from collections.abc import Collection
+from functools import cache, lru_cache
 from itertools import pairwise
+from typing import Any
 
-import gcld3
-
-from comity.text.batch import Batch
-from comity.text.words import spellings, split_batch
+import numpy as np
 
 
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-# One of these is enough, so that foreign padding does not hide English abuse.
-_DECISIVE = _set("""
-    you your youre yours yourself asshole assholes bitch bitches bullshit cocksucker cunt cunts dickhead
-    dumbass faggot faggots fuck fucked fucker fuckers fuckin fucking fucks kys moron morons motherfucker nigga
-    niggas nigger niggers pussy retarded scumbag shitty stfu twat wanker whore whores
+# One of these is enough, so that foreign padding does not get English abuse refused in place of judged.
+_ABUSE = _set("asshole bitch cunt faggot fuck fucking kys moron nigger")
+# Common in English comments, and rare in other languages.
+_ENGLISH = _ABUSE | _set("""
+    about after again and any are ass because been being can can't could did didn't does don't dumb even
+    ever from get going good got guy guys hate have him his how i'm into it it's its kill know like little
+    look love make more much my never not now off only other our out people please really right said say see
+    she shit should shut some stop stupid thank thanks that that's the their them then there these they
+    think this those too ugly up ur very were what when where which who why with would you you're your
+    yourself
 """)
-# Common in English comments and rare in others'.
-_ENGLISH = _DECISIVE | _set("""
-    about after again and another any anyone anything are ass away bastard because been before being better
-    both can could dead did didn does doesn doing dumb each enough ever every everyone everything first from
-    get getting give going gonna good got great guy guys hate have help him his hope how into isn it its keep
-    kill know life like little look loser love make many maybe more much must my need never new nobody nothing
-    now off only other our out people piece please really right said say scum see she shit should shut some
-    someone something sorry still stop stupid suck sucks take tell than thank thanks that the their them then
-    there these they thing things think this those too trash ugly up ur very way well were what when where
-    which while who why with without work would wrong yeah yes
+# English too, but words elsewhere, so they count only beside one of those.
+_SHARED = _set("a all am an as at be die do for go he her i idiot in is me of on so to u was we will")
+# The identifier does not know Hindi in Latin letters. These are its commonest grammatical words.
+_HINDI = _set("""
+    aap agar apna apne apni aur bahut bhai bhi chahiye gaya hai hain hoga hota hum kaise karna karne karo
+    karte kisi kiya koi kuch kuchh kya kyu kyun lekin liye mein mera mujhe nahi nahin nhi raha rahe rahi sab
+    tera tere teri toh tujhe tum tumhara tumhari wala wale woh yaar yeh
 """)
-# English too, but everyday words elsewhere, so they count only beside one of the words above.
-_SHARED = _set("""
-    a all am an as at be but by come die do for go had has he her here i idiot if in is just me no not of on
-    one or r so to u us want was we will
-""")
-# Small words of other languages that English slang has too.
-_SLANG = _set("af da dat dem mah na wat ya")
+_HINDI_PARTICLES = _set("h he hi ho jo ka kar ke ki ko ne par pe se tu ye")
 
-# Small words, without their accents, that English lacks. A language in Latin letters needs an entry here.
-_IBERIAN = """
-    aqui como de esta estas este esto gracias hola muy muito nada nao obrigado obrigada para pero por porque
-    que se tu una uma un voce vai mas mais del el es eres la las los lo le mi te su en y ya hay estoy eu ele
-    da das dos isso meu seu sua tem sao els amb aixo molt moltes unha todo todos
-"""
-_NORDIC = """
-    og och det jeg jag ikke inte er ar en ett et pa som har du den til att av af ikkje deg dig meg mig tak
-    takk tack hvad hva vad hur mycket meget kan vi ditt
-"""
-_SLAVIC = """
-    je se na da za ne si sam sem jsem som to ako jak kako ale ali nije neni nie jest sie ze co czy tak tego
-    jestes bardzo dziekuje dekuji dakujem hvala jsi ty ti od po pro sa su ktery sto
-"""
-_MALAY = "yang dan ini itu tidak tak saya kamu anda aku di dengan untuk ada apa dari akan terima kasih sangat"
-_SMALL_WORDS = {
-    code: _set(words) - _SHARED - _SLANG
-    for codes, words in {
-        "es pt gl ca": _IBERIAN,
-        "da no sv is": _NORDIC,
-        "pl cs sk sl hr bs": _SLAVIC,
-        "id ms": _MALAY,
-        "de": """der das den dem und ist nicht ich du bist ein eine einen sie wir ihr es zu mit auf fur von
-            danke sehr auch aber wie dich dir mir dein deine sind habe fuer vielen""",
-        "fr": """le la les de des du un une et est je tu vous nous il elle pas que qui ce cette dans avec sur
-            merci tres suis es votre mais ne bonjour ta beaucoup""",
-        "it": """il la le lo di che non un una sei sono grazie molto questo questa del della ma mi ti si gli
-            anche perche tuo tua io tu hai cosa nel alla""",
-        "nl af": """de het een en van ik je jij niet dat zijn voor op maar wat ook heel bedankt dank jouw
-            naar deze dit wel nie ek jy baie""",
-        "tr az": """bir bu ve cok icin ile ama degil sen seni senin ne mi da de gibi daha var yok ki
-            tesekkurler tesekkur ederim kadar olarak neden nasil bana sana bunu hic""",
-        "ro": "si este nu de la un cu pe ca sa din pentru foarte esti multumesc sunt mai acest",
-        "fi et": "ja ei se etta olen olet mutta kiitos tama sina mina kun niin oli ole mita hyvin et kui",
-        "hu": "az es hogy nem egy ez vagy nagyon koszonom meg de csak mert te mint",
-        "vi": "la va cua khong toi cam rat nay mot co cho nhung duoc nguoi",
-        "fil ceb": "ang ng mga sa na ko ka ako hindi salamat ikaw mo naman",
-        "sw": "na ya wa kwa ni sana asante wewe katika hii za",
-        "cy": "yn y yr mae ac ei wedi ddim diolch iawn dw rwy chi hwn gyda",
-        "hi-Latn": "hai hain nahi kya aap tum bahut mein ka ki ke ko aur yeh tu",
-    }.items()
-    for code in codes.split()
+# Dialects and older forms go by their language's code.
+_CODES = {
+    "ary": "ar",
+    "arz": "ar",
+    "grc": "el",
+    "hbo": "he",
+    "pcm": "en",
+    "tl": "fil",
+    "wuu": "zh",
+    "yue": "zh",
 }
+_NO_LANGUAGE = "zxx"
+# The identifier takes all of its languages to be equally likely. In comments they are not.
+_PRIOR_ODDS = dict.fromkeys("ar cs de es fr hi id it ja ko nl pl pt ru sv tr zh".split(), 5.0) | {"en": 25.0}
+_CANDIDATES = 30
+_SURE, _LIKELY, _NEGLIGIBLE = 0.7, 0.45, 0.02
 
-# A comment is judged by its start. This covers the whole of any comment that Perspective's routes accept.
-_CHARACTERS_READ = 20_480
-_WORDS_PER_TELLING_WORD = 8
+_CHARACTERS_IDENTIFIED = 300
+_CHARACTERS_SEARCHED = 20_480  # The longest comment that Perspective's routes accept.
+_WORDS_PER_ENGLISH_WORD = 5
 _FEWEST_WORDS = 3
-_WORDS_IN_A_LONG_COMMENT = 8
-_FEWEST_LETTERS_IN_OTHER_SCRIPTS = 6
-_LEAST_PROBABILITY = 0.7
+_FEWEST_OTHER_LETTERS = 4
 
-_NOT_PROSE = re.compile(r"(?:https?://|www\.|(?<!\w)[@#])\S++")
-_ACCENTED = re.compile("[À-ÖØ-öø-ɏ]")
-_NOT_LATIN = re.compile(r"[^\x00-\u036f]")
-_LEET = str.maketrans("013457$@", "oieastsa")
-_CURRENT_CODES = {"iw": "he"}
+_NOT_PROSE = re.compile(r"(?:https?://|www\.|(?<!\w)[@#:&<])\S++")
+_LATIN = "a-zA-Z\u00c0-\u02af\u1d00-\u1eff"
+_LATIN_WORD = re.compile(f"[{_LATIN}][{_LATIN}']*")
+_OTHER_LETTER = re.compile(rf"[^\W\d_{_LATIN}]")
+_GREEK, _CYRILLIC = re.compile("[\u0370-\u03ff]"), re.compile("[\u0400-\u052f]")
 
-_identifier = gcld3.NNetLanguageIdentifier(min_num_bytes=0, max_num_bytes=500)
-_identifier_lock = threading.Lock()
+_loading = threading.Lock()
 
 
+@lru_cache(4)  # Callers often ask two of these functions about one comment.
 def language_of(text: str) -> str | None:
     """Return the code of the language that `text` is in, such as "en" or "es", or None if it is unclear."""
-    return foreign_language(text) or ("en" if _has_english(text[:400].lower().split()) else None)
-
-
-def unmeasured_language(text: str, measured: Collection[str]) -> str | None:
-    """Return the code of the language if `text` is confidently in none of `measured`. Otherwise None."""
-    code = foreign_language(text)
-    return None if code in measured else code
+    opening = unicodedata.normalize(
+        "NFKC", text[:_CHARACTERS_SEARCHED].lstrip()[: 4 * _CHARACTERS_IDENTIFIED]
+    )
+    sample = " ".join(_NOT_PROSE.sub(" ", opening).split())[:_CHARACTERS_IDENTIFIED]
+    words = _LATIN_WORD.findall(sample.lower())
+    latin = sample.isascii() or len(_OTHER_LETTER.findall(sample)) < max(_FEWEST_OTHER_LETTERS, len(words))
+    if latin and (known := _by_common_words(words)):
+        return known
+    if latin and len({word for word in words if len(word) > 1}) < _FEWEST_WORDS:
+        return None
+    code = _identify(sample)
+    if code in (None, "en"):
+        return code
+    if latin and code not in _PRIOR_ODDS and _is_accented_english(sample):
+        return None
+    return None if _mixes_scripts(sample) or _has_english(text[:_CHARACTERS_SEARCHED]) else code
 
 
 def foreign_language(text: str) -> str | None:
     """Return the code of the language, such as "es", if `text` is confidently not English. Otherwise None."""
-    # Most comments are settled by their plain words, in a few microseconds.
-    if len(_ENGLISH.intersection(text[:120].lower().split())) >= 3:
-        return None
-    text = text[:_CHARACTERS_READ]
-    if text.isascii() and _has_english(text[:400].lower().split()):
-        return None
-    found, offsets = split_batch(Batch.of([text]))
-    words = [word for word in spellings(found, offsets[1]) if word[0].isalnum() and word != "url"]
-    if _has_english(words):
-        return None
-
-    # Folding undoes look-alike letters, and a disguise that it misses leaves most letters Latin.
-    other_letters = min(sum(len(word) for word in words if not word.isascii()), len(_NOT_LATIN.findall(text)))
-    if other_letters >= max(_FEWEST_LETTERS_IN_OTHER_SCRIPTS, sum(map(len, words)) / 2):
-        code = _identify(" ".join(word for word in text.split() if not word.isascii()))
-        if code is not None and code not in _SMALL_WORDS:
-            return code
-    if sum(len(word) > 1 for word in words) < _FEWEST_WORDS:
-        return None
-    code = _identify(_NOT_PROSE.sub(" ", text))
-    if code not in _SMALL_WORDS:
-        return None
-    signs = len(_SMALL_WORDS[code].intersection(words))
-    if len(set(words)) < _WORDS_IN_A_LONG_COMMENT:
-        return code if signs >= 2 else None
-    # Accents can be a disguise, so they count only in a comment too long to avoid every common English word.
-    return code if signs >= 2 or (_ACCENTED.search(text) and _ENGLISH.isdisjoint(words)) else None
+    return unmeasured_language(text, ("en",))
 
 
-def _has_english(words: list[str]) -> bool:
-    """Whether English words are frequent, or an English phrase stands anywhere among foreign words."""
-    words = " ".join(words).translate(_LEET).split()
-    known = sum(map(_ENGLISH.__contains__, words))
-    if known == 0:
-        return False
-    if known * _WORDS_PER_TELLING_WORD >= len(words) or not _DECISIVE.isdisjoint(words):
+def unmeasured_language(text: str, measured: Collection[str]) -> str | None:
+    """Return the code of the language if `text` is confidently in none of `measured`. Otherwise None."""
+    code = language_of(text)
+    return None if code in measured else code
+
+
+def _is_accented_english(sample: str) -> bool:
+    """Accents are a disguise too, which passes for Albanian or Icelandic."""
+    plain = unicodedata.normalize("NFKD", sample).encode("ascii", "ignore").decode()
+    return plain != sample and _rank(plain)[0][0] == "en"
+
+
+def _mixes_scripts(sample: str) -> bool:
+    """Whether many words mix Latin, Greek and Cyrillic letters, as a disguise does."""
+    scripts = [
+        (_LATIN_WORD.search(word), _GREEK.search(word), _CYRILLIC.search(word)) for word in sample.split()
+    ]
+    mixed = [found.count(None) < 2 for found in scripts if any(found[1:])]
+    return 3 * sum(mixed) > len(mixed)
+
+
+def _by_common_words(words: list[str]) -> str | None:
+    english = sum(map(_ENGLISH.__contains__, words))
+    if hindi := len(_HINDI.intersection(words)):
+        particles = len(_HINDI_PARTICLES.intersection(words))
+        if hindi + particles / 2 >= max(2, english):
+            return "hi-Latn"
+    return "en" if english and english * _WORDS_PER_ENGLISH_WORD >= len(words) else None
+
+
+def _has_english(text: str) -> bool:
+    """Whether a text is English once its disguises are undone, or has an English phrase anywhere."""
+    from comity.text.vocabulary import STANDS_FOR
+    from comity.text.words import words_of
+
+    spelled = " ".join(word.text for word in words_of(text) if word.text[0].isalnum())
+    words = spelled.encode().translate(STANDS_FOR.data).decode().split()
+    if _by_common_words(words) == "en" or not _ABUSE.isdisjoint(words):
         return True
     return any(
-        (left in _ENGLISH and (right in _ENGLISH or right in _SHARED))
-        or (left in _SHARED and right in _ENGLISH)
-        for left, right in pairwise(words)
+        not _ENGLISH.isdisjoint(pair) and all(word in _ENGLISH or word in _SHARED for word in pair)
+        for pair in pairwise(words)
     )
 
 
-def _identify(text: str) -> str | None:
-    sample = text.encode("utf-8", "ignore")
-    with _identifier_lock:
-        guess = _identifier.FindLanguage(sample)
-    if guess.probability < _LEAST_PROBABILITY or guess.language in ("en", "und"):
-        return None
-    return str(_CURRENT_CODES.get(guess.language, guess.language))
+def _identify(sample: str) -> str | None:
+    odds: dict[str, float] = defaultdict(float)
+    for code, probability in _rank(sample)[:_CANDIDATES]:
+        code = _CODES.get(code, code)
+        odds[code] += probability * _PRIOR_ODDS.get(code, 1.0)
+    best, total = max(odds, key=odds.__getitem__), sum(odds.values())
+    # Close languages share their probability, as Croatian and Serbian do. Either name will serve, as long as
+    # no commoner language is in the running.
+    prior = _PRIOR_ODDS.get(best, 1.0)
+    commoner = sum(each for code, each in odds.items() if _PRIOR_ODDS.get(code, 1.0) > prior)
+    least = _LIKELY if commoner < _NEGLIGIBLE * total else _SURE
+    return best if best != _NO_LANGUAGE and odds[best] >= least * total else None
+
+
+def _rank(sample: str) -> list[tuple[str, float]]:
+    with _loading:
+        identifier = _identifier()
+    return list(identifier.rank(sample))
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
+
+    # Its own loader unpacks 68 MB into a temporary file, for which a read-only container has no room.
+    with np.load(io.BytesIO(lzma.decompress((MODEL_DIR / MODEL_FILE).read_bytes()))) as model:
+        return LanguageIdentifier(
+            model["ptc"],
+            model["pc"],
+            model["classes"].tolist(),
+            model["nextmove"].data,
+            model["out_feat"].data,
+            norm_probs=True,
+            tk_row=model["nextmove_row"].data,
+        )

@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from comity.text.arrays import Bytes, Int32s, Int64s
+from comity.text.batch import Batch
 
 STAND_IN = " example "
 """What the model reads in place of words that are not to count. A gap would not do: "you are a" is rude."""
+
+Range = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +40,31 @@ def merged(spans: Iterable[Span]) -> list[Span]:
 
 
 def masked(text: str, spans: Iterable[Span]) -> str:
-    """Return `text` with a star for each character of the spans, which are in order and apart."""
+    """Return `text` with a star for each character of the spans."""
+    return overwritten(text, [(span.start, span.end) for span in spans], "*")
+
+
+def overwritten(text: str, ranges: Iterable[Range], filler: str) -> str:
+    """Return `text` with `filler` for each character in the ranges, which may overlap."""
     pieces, done = [], 0
-    for span in spans:
-        pieces += [text[done : span.start], "*" * (span.end - span.start)]
-        done = span.end
+    for start, end in sorted(ranges):
+        pieces += [text[done:start], filler * (end - max(start, done))]
+        done = max(done, end)
     return "".join([*pieces, text[done:]])
+
+
+def with_stand_ins(text: str, ranges: Iterable[Range], start: int, end: int) -> str:
+    """Return `text[start:end]` with the stand-in for each of the ranges, which are in order and apart."""
+    pieces = []
+    for first, last in ranges:
+        pieces += [text[start:first], STAND_IN]
+        start = last
+    return "".join([*pieces, text[start:end]])
+
+
+def decoded(batch: Batch) -> list[str]:
+    data, ranges = batch.data.data, zip(batch.starts.tolist(), batch.ends.tolist(), strict=True)
+    return [str(data[start:end], "utf-8", "surrogatepass") for start, end in ranges]
 
 
 def in_code_points(utf8: Bytes, offsets: Int32s) -> Int64s:

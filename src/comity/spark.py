@@ -89,7 +89,7 @@ def _check_clash(columns: list[str], added: list[str]) -> None:
 def _judge(shipped: Broadcast[Detector], texts: pa.Array, fields: list[str]) -> pa.Array:
     detector = shipped.value  # A worker process loads this once, and runs one task at a time.
     if task := TaskContext.get():
-        detector._threads = task.cpus()
+        detector.threads = task.cpus()
     verdicts = detector.verdicts(texts)
     columns = [*verdicts.scores.T, verdicts.flagged]
     if detector.policy is not None:

@@ -56,9 +56,15 @@ def test_json_is_the_librarys_result(model):
     }
 
 
-def test_marks_another_language():
+def test_marks_a_language_that_was_not_measured():
+    text = "Kiitos paljon avusta, nyt kaikki toimii niin kuin pitääkin."
+    assert "reads as 'fi', a language that the model was not measured on" in check(text)
+    printed = json.loads(check(text, "--json"))
+    assert (printed["foreign_language"], printed["unmeasured_language"]) == ("fi", "fi")
+
+
+def test_names_any_language_but_english():
     text = "Muchas gracias por la respuesta, pero creo que este artículo necesita más fuentes."
-    assert "not English (it reads as 'es')" in check(text)
     assert json.loads(check(text, "--json"))["foreign_language"] == "es"
 
 

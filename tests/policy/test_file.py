@@ -1,9 +1,11 @@
 import re
+from dataclasses import replace
 
 import pytest
 
 import comity
-from comity.policy.file import MAX_BYTES, Policy, read_policy, write_policy
+from comity.policy.file import MAX_BYTES, Policy, read_policy
+from comity.policy.writing import write_policy
 
 THRESHOLDS = {"toxic": 0.5, "threat": 0.3, "insult": 0.4}
 
@@ -31,9 +33,26 @@ def test_the_model_decides_where_the_file_is_silent(path, encoding, newline):
 
 
 def test_a_written_policy_reads_back(path):
-    write_policy(path, {"toxic": 0.25, 'odd "name".': 1e-9, "threat": None}, {"toxic": 0.75}, "a\nnote\r=")
-    policy = read_policy(path, {"toxic": 0.5, 'odd "name".': 0.5, "threat": 0.5})
-    assert (policy.review, policy.block) == ({"toxic": 0.25, 'odd "name".': 1e-9}, {"toxic": 0.75})
+    odd = 'odd "name".'
+    policy = Policy(
+        {"toxic": 0.25, odd: 1e-9},
+        {"toxic": 0.75},
+        allowed=('a "b"',),
+        blocked=("é\\",),
+        unless={"toxic": odd},
+        ignore_code=True,
+        unmeasured="block",
+    )
+    write_policy(path, policy, ["toxic", odd, "threat"], "a\nnote\r=", optional=["sexual"])
+    read = read_policy(path, {"toxic": 0.5, odd: 0.5, "threat": 0.5, "sexual": 0.5})
+    review = policy.review | {"sexual": 0.5}
+    assert read == replace(policy, review=review, path=str(path), named=frozenset(policy.review))
+
+
+def test_dots_in_terms_and_comments_are_not_keys(path):
+    terms = [f"spam{n}.example.org" for n in range(20_000)]
+    path.write_text(f"version = 1  # It's so{'.' * 99}\nterms.blocked = {terms}", "utf-8")
+    assert read_policy(path, THRESHOLDS).blocked == tuple(terms)
 
 
 @pytest.mark.parametrize(
@@ -61,6 +80,11 @@ def test_a_written_policy_reads_back(path):
             'terms = {allowed = ["Café"], blocked = ["cafe"]}',
             "terms.allowed has 'Café' and terms.blocked has",
         ),
+        ('labels.toxic.unless = "swearing"', 'labels.toxic.unless must be one of "severe_toxic", "obscene"'),
+        ('labels.toxic.unless = "toxic"', "labels.toxic.unless must be one of"),
+        ('ignore.quotes = "yes"', "ignore.quotes must be true or false"),
+        ("ignore.quote = true", "ignore.quote is not a setting. Did you mean quotes?"),
+        ("languages.unmeasured = true", 'languages.unmeasured must be one of "allow", "review", "block"'),
         ("terms.blocked = [noob]", "not valid TOML: Invalid value (at line 2"),
     ],
 )
@@ -80,6 +104,11 @@ def test_a_mistake_is_named_by_its_key(path, content, message):
         ("version = 1".encode("utf-16"), "not UTF-8"),
         pytest.param(b"#" * (MAX_BYTES + 1), "over the limit", id="huge"),
         pytest.param(b"a = " + b"[" * 5000, "not valid TOML", id="deep"),
+        pytest.param(b"a." * 20_000 + b"a = 1", "a key has over", id="dotted"),
+        pytest.param(b"[" + b'"=" . ' * 20_000 + b"a]", "a key has over", id="dotted-table"),
+        pytest.param(b'x = """a""""\ny = {' + b"'#'." * 20_000 + b"a = 1}", "a key has over", id="inline"),
+        pytest.param(b"".join(b"[a%d]\n" % n for n in range(20_000)), "10,000 settings", id="wide"),
+        pytest.param(b'a = "' + b'\\"' * 500_000, "not valid TOML", id="unclosed"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_explained(path, content, message):

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from types import FrameType
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -45,18 +45,30 @@ app.command()(thresholds.thresholds)
 app.command()(adapt.adapt)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"comity {version('comity')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _general(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     """Run a command. A problem that the user can put right ends it with a message, not a traceback."""
-    # Searching Numba's and NumPy's objects for garbage, at import and at exit, took a quarter of a short run.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    for name in ("SIGTERM", "SIGHUP"):
-        number = getattr(signal, name, None)
-        if number is not None and signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, _unwind)
+    _set_up_process()
     try:
         try:
-            app()
+            # A comment is not a glob or a variable, which Typer would take it for on Windows.
+            app(windows_expand_args=False)
         except SystemExit as stop:
             # Typer and Rich turn a closed pipe into status 1, which would look like a fault.
             if isinstance(stop.__context__, BrokenPipeError):
@@ -71,6 +83,16 @@ def main() -> None:
     except OSError as error:
         cause = error.strerror or str(error)
         _fail(f"{error.filename}: {cause}." if error.filename else cause)
+
+
+def _set_up_process() -> None:
+    # Searching Numba's and NumPy's objects for garbage, at import and at exit, took a quarter of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number is not None and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _unwind)
 
 
 def _unwind(number: int, frame: FrameType | None) -> NoReturn:

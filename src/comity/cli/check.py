@@ -8,7 +8,9 @@ import typer
 
 from comity.cli.options import AllLabels, Json, Model, Policy
 from comity.cli.terminal import encoded_for, printable
-from comity.detector import Result, load
+from comity.detector import load
+from comity.language import foreign_language
+from comity.results import Result
 from comity.spans import Span
 
 _BAR_WIDTH = 20
@@ -23,19 +25,16 @@ def check(
     all_labels: AllLabels = False,
 ) -> None:
     """Judge one comment."""
-    from comity.language import foreign_language
-
     detector = load(model, threads=1, policy=policy, all_labels=all_labels)
     result, spans = detector.score(text), detector.explain(text)
-    language = foreign_language(text)
     if as_json:
-        more = {"spans": [asdict(span) for span in spans], "foreign_language": language}
+        more = {"spans": [asdict(span) for span in spans], "foreign_language": foreign_language(text)}
         typer.echo(json.dumps(asdict(result) | more))
     else:
-        _show(text, result, spans, language, with_action=policy is not None)
+        _show(text, result, spans, with_action=policy is not None)
 
 
-def _show(text: str, result: Result, spans: list[Span], language: str | None, with_action: bool) -> None:
+def _show(text: str, result: Result, spans: list[Span], with_action: bool) -> None:
     from rich.console import Console
 
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -45,7 +44,9 @@ def _show(text: str, result: Result, spans: list[Span], language: str | None, wi
 
     full, empty = "#." if console.options.ascii_only else "█░"
     if result.flagged:
-        console.print(f"Flagged: {shown(', '.join(result.labels))}", style="bold red")
+        console.print(
+            f"Flagged: {shown(', '.join(result.labels))}" if result.labels else "Flagged", style="bold red"
+        )
     else:
         console.print("Not flagged", style="bold green")
     width = max(map(len, result.scores))
@@ -56,12 +57,11 @@ def _show(text: str, result: Result, spans: list[Span], language: str | None, wi
     if spans:
         words = list(dict.fromkeys(f'"{shown(text[span.start : span.end])}"' for span in spans))
         more = f" and {len(words) - _SPANS_SHOWN:,} more" if len(words) > _SPANS_SHOWN else ""
-        heading = "Because of" if result.flagged else "Closest to a flag"
+        heading = "Because of" if result.labels or result.action == "block" else "Closest to a flag"
         console.print(f"{heading}: {', '.join(words[:_SPANS_SHOWN])}{more}")
     if with_action:
         console.print(f"Action: {result.action}" + (f" ({shown(result.rule)})" if result.rule else ""))
     console.print(f"Answered by the {printable(result.stage)}.", style="dim")
-    if language is not None:
-        console.print(
-            f"This is not English (it reads as '{language}'), so the scores are not reliable.", style="yellow"
-        )
+    if language := result.unmeasured_language:
+        warning = f"This reads as '{language}', a language that the model was not measured on."
+        console.print(f"{warning} The scores are not reliable.", style="yellow")

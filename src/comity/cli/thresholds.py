@@ -49,7 +49,8 @@ def thresholds(
 
     from comity.cli.grids import show
     from comity.evaluation.thresholds import Wish, choose, grids
-    from comity.policy.file import write_policy
+    from comity.policy.file import Policy
+    from comity.policy.writing import write_policy
     from comity.tables.labelled import read_labelled
 
     labelled = read_labelled(
@@ -66,6 +67,7 @@ def thresholds(
     choice = choose(labelled, scores, detector.thresholds, wish, block_precision)
     asked = " ".join(f"{option} {value:g}" for option, value in given.items())
     note = f"Chosen for the model {model} on {len(scores):,} comments of {data.name}, with {asked}."
-    write_policy(out, choice.review, choice.block, note)
+    review = {label: threshold for label, threshold in choice.review.items() if threshold is not None}
+    write_policy(out, Policy(review, choice.block), choice.review, note)
     caveat = "The same comments chose the thresholds, so new ones may do a little worse."
     show(note, *grids(choice), "", *choice.notes, caveat, f"Wrote {out}. Use it with --policy.")

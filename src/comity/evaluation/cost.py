@@ -62,7 +62,7 @@ def measure_cost(
     batch = fair_sample(texts, BATCH_COMMENTS)
     memory_before = _peak_memory_mb()
     detector = load(model, threads=threads)
-    threads = detector._threads
+    threads = detector.threads
     answered = Counter(result.stage for result in detector.stream(batch))  # This is also the warm-up.
     whole = median_seconds(lambda: detector.predict_proba(batch), seconds=SECONDS, runs=1)
     one = latency(detector, texts, comments=comments)

@@ -1,22 +1,23 @@
 """A comment as the words that an explanation can point at, in short sentences."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from comity.explaining.scale import Scale
+from comity.explaining.unspaced import is_unspaced, segmented
+from comity.spans import Range
 from comity.text.words import Word, words_of
 
 LONGEST_SENTENCE = 24
-"""In words. A longer sentence is cut into equal parts."""
+"""In words, where two characters of an unspaced script are one. A longer sentence is cut into equal parts."""
 
 _PUNCTUATION = frozenset('.,!?"*')
-_SENTENCE_END = re.compile(r"[.!?\n]")
 _FEWEST_SPACED, _MOST_SPACED, _WIDEST_SPACING = 3, 48, 4
 _ONE_LETTER_WORD = re.compile(r"[airu]\W{1,4}(?=(?:\w\W{1,4}){2}\w)", re.IGNORECASE)
 _MOST_ONE_LETTER_WORDS = 3
-
-Range = tuple[int, int]
 
 
 class Sentence(NamedTuple):
@@ -25,7 +26,7 @@ class Sentence(NamedTuple):
     words: range
 
 
-def word_ranges(text: str) -> list[Range]:
+def word_ranges(text: str, scale: Scale) -> list[Range]:
     """Return where the words are. "you're" is one word, and so is "m o r o n"."""
     ranges: list[Range] = []
     letters: list[Word] = []
@@ -40,7 +41,7 @@ def word_ranges(text: str) -> list[Range]:
             letters.append(word)
         else:
             ranges.append((word.start, word.end))
-    return ranges + _spelled(letters)
+    return segmented(text, ranges + _spelled(letters), scale)
 
 
 def _spoken(text: str) -> list[Word]:
@@ -68,13 +69,21 @@ def later_starts(text: str, start: int, end: int) -> Iterator[int]:
             yield (start := match.end())
 
 
-def sentences_of(text: str, words: list[Range]) -> Iterator[Sentence]:
-    breaks = (at for at in range(1, len(words)) if _SENTENCE_END.search(text, words[at - 1][1], words[at][0]))
-    for first, last in pairwise([0, *breaks, len(words)]):
+def sentences_of(text: str) -> list[Range]:
+    return [found.span() for found in re.finditer(r"[^\s.!?。][^.!?。\n]*[.!?。]*", text)]
+
+
+def short_sentences(text: str, words: list[Range]) -> Iterator[Sentence]:
+    starts = [start for start, _ in words]
+    openings = {bisect_left(starts, start): start for start, _ in sentences_of(text)}
+    # Spaced-out letters may run on through what looked like the end of a sentence.
+    openings = {word: start for word, start in openings.items() if not word or words[word - 1][1] <= start}
+    for first, last in pairwise(sorted({0, *openings, len(words)})):
         count = last - first
-        parts = -(-count // LONGEST_SENTENCE)
+        halves = sum(2 - is_unspaced(text, start) for start in starts[first:last])
+        parts = -(-halves // (2 * LONGEST_SENTENCE))
         for part in range(parts):
             begin, end = first + count * part // parts, first + count * (part + 1) // parts
-            # A sentence keeps what follows its last word, and a quotation mark before its first.
-            start = words[begin][0] - text.endswith(('"', "“"), 0, words[begin][0])
-            yield Sentence(start, words[end][0] if end < len(words) else len(text), range(begin, end))
+            # A sentence keeps the punctuation around its words.
+            stop = openings.get(end, starts[end] if end < len(words) else len(text))
+            yield Sentence(openings.get(begin, starts[begin]), stop, range(begin, end))

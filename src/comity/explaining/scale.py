@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 
 from comity.text.arrays import Floats
 
+PLAINLY_TOXIC = 0.9
+
+Score = Callable[[Iterable[str]], Floats]
+"""From texts to a row of probabilities for each."""
+
 
 class Readings(NamedTuple):
     """For each of some texts, the label that is furthest above its threshold."""
@@ -20,7 +25,7 @@ class Readings(NamedTuple):
 
 @dataclass(frozen=True)
 class Scale:
-    score: Callable[[Iterable[str]], Floats]
+    score: Score
     labels: Sequence[str]
     thresholds: NDArray[np.float64]  # Infinite for a label that is not to be explained.
 
@@ -31,6 +36,13 @@ class Scale:
         )
         labels, rows = margins.argmax(axis=1), np.arange(len(scores))
         return Readings(margins[rows, labels], labels, scores[rows, labels])
+
+    def read_distinct(self, texts: Iterable[str]) -> Readings:
+        """As `read`, for texts such as words that often repeat."""
+        distinct: dict[str, int] = {}
+        rows = [distinct.setdefault(text, len(distinct)) for text in texts]
+        margins, labels, scores = self.read(list(distinct))
+        return Readings(margins[rows], labels[rows], scores[rows])
 
 
 def log_odds(probabilities: NDArray[np.floating]) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""The policy file: reading it, with every mistake named by its key, and writing one."""
+"""Reading a policy file, with every mistake named by its key."""
 
 from __future__ import annotations
 
@@ -7,16 +7,27 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from comity.atomic import replacing
 from comity.errors import InputError
+from comity.results import Action
 
 VERSION = 1
+ACTIONS = get_args(Action)
 MAX_BYTES = 4_000_000
+MAX_SETTINGS = 10_000
+MAX_KEY_PARTS = 8
+
+# A closing quote is optional, so that no text is scanned twice.
+_STRING_OR_COMMENT = re.compile(
+    r'''"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?'''
+    r"""|'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*""",
+    re.DOTALL,
+)
+_LONG_KEY = re.compile(rf"(?:\.[^.=,\n]*+){{{MAX_KEY_PARTS}}}")
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,11 @@ class Policy:
     path: str | None = None
     named: frozenset[str] = frozenset()
     """The labels that the file itself switches on. An optional one among them is scored."""
+    unless: dict[str, str] = field(default_factory=dict)
+    """From a label to another, whose words are not enough to make it apply."""
+    ignore_quotes: bool = False
+    ignore_code: bool = False
+    unmeasured: Action = "allow"
 
 
 def read_policy(path: str | os.PathLike[str], thresholds: Mapping[str, float]) -> Policy:
@@ -41,7 +57,7 @@ def read_policy(path: str | os.PathLike[str], thresholds: Mapping[str, float]) -
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise InputError(f"it is over the limit of {MAX_BYTES:,} bytes.")
-        return _parse(tomllib.loads(content.decode("utf-8-sig")), thresholds, os.fspath(path))
+        return _parse(_toml(content.decode("utf-8-sig")), thresholds, os.fspath(path))
     except OSError as error:
         cause = f"{error.strerror}. `comity policy init` writes a starting file."
     except UnicodeDecodeError:
@@ -57,22 +73,35 @@ def policy_error(path: str | None, cause: str) -> InputError:
     return InputError(f"The policy {path}: {cause}")
 
 
+def _toml(content: str) -> dict[str, Any]:
+    """The parser's time and memory grow with the square of a key's parts, and it has no limits of its own."""
+    structure = _STRING_OR_COMMENT.sub("", content)
+    if _LONG_KEY.search(structure):
+        raise InputError(f"a key has over {MAX_KEY_PARTS} parts. The longest are like labels.toxic.review.")
+    if structure.count("=") + structure.count("]") > MAX_SETTINGS:
+        raise InputError(f"it is over the limit of {MAX_SETTINGS:,} settings.")
+    return tomllib.loads(content)
+
+
 def _parse(document: dict[str, Any], thresholds: Mapping[str, float], path: str) -> Policy:
     version = document.get("version")
     if type(version) is int and version > VERSION:
         raise InputError(f"version {version} is newer than this Comity reads ({VERSION}). Upgrade Comity.")
     if type(version) is not int or version < 1:
         raise InputError(f"its first setting must be: version = {VERSION}")
-    _table(document, "", ("version", "labels", "terms"))
+    _table(document, "", ("version", "labels", "terms", "ignore", "languages"))
 
-    review, block = dict(thresholds), {}
+    review, block, unless = dict(thresholds), {}, {}
     labels = _table(document.get("labels", {}), "labels", thresholds)
     for label, entry in labels.items():
-        key = f"labels.{_key(label)}"
-        enabled = _table(entry, key, ("enabled", "review", "block")).get("enabled", True)
-        if not isinstance(enabled, bool):
-            raise InputError(f"{key}.enabled must be true or false, not {_shown(enabled)}.")
-        given = {name: _threshold(entry[name], f"{key}.{name}") for name in entry if name != "enabled"}
+        key = f"labels.{quoted_key(label)}"
+        _table(entry, key, ("enabled", "review", "block", "unless"))
+        enabled = _switch(entry.get("enabled", True), f"{key}.enabled")
+        if "unless" in entry:
+            unless[label] = _choice(entry["unless"], f"{key}.unless", [n for n in thresholds if n != label])
+        given = {
+            name: _threshold(entry[name], f"{key}.{name}") for name in entry if name in ("review", "block")
+        }
         highest = given.get("block", 1.0)
         review[label] = given.get("review", min(review[label], highest))
         if review[label] > highest:
@@ -85,8 +114,20 @@ def _parse(document: dict[str, Any], thresholds: Mapping[str, float], path: str)
             block[label] = highest
 
     terms = _table(document.get("terms", {}), "terms", ("allowed", "blocked"))
-    named = frozenset(labels.keys() & review.keys())
-    return Policy(review, block, _terms(terms, "allowed"), _terms(terms, "blocked"), path, named)
+    ignore = _table(document.get("ignore", {}), "ignore", ("quotes", "code"))
+    languages = _table(document.get("languages", {}), "languages", ("unmeasured",))
+    return Policy(
+        review,
+        block,
+        _terms(terms, "allowed"),
+        _terms(terms, "blocked"),
+        path,
+        named=frozenset(labels.keys() & review.keys()),
+        unless=unless,
+        ignore_quotes=_switch(ignore.get("quotes", False), "ignore.quotes"),
+        ignore_code=_switch(ignore.get("code", False), "ignore.code"),
+        unmeasured=_choice(languages.get("unmeasured", "allow"), "languages.unmeasured", ACTIONS),
+    )
 
 
 def _table(value: object, key: str, known: Collection[str]) -> dict[str, Any]:
@@ -97,7 +138,19 @@ def _table(value: object, key: str, known: Collection[str]) -> dict[str, Any]:
             close = difflib.get_close_matches(name[:100].lower(), known, 1)
             advice = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."
             kind = "a label of this model" if key == "labels" else "a setting"
-            raise InputError(f"{key}{'.' if key else ''}{_key(name[:100])} is not {kind}. {advice}")
+            raise InputError(f"{key}{'.' if key else ''}{quoted_key(name[:100])} is not {kind}. {advice}")
+    return value
+
+
+def _switch(value: object, key: str) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{key} must be true or false, not {_shown(value)}.")
+    return value
+
+
+def _choice(value: Any, key: str, choices: Sequence[str]) -> Any:
+    if value not in choices:
+        raise InputError(f"{key} must be one of {', '.join(map(_shown, choices))}, not {_shown(value)}.")
     return value
 
 
@@ -121,41 +174,9 @@ def _shown(value: object) -> str:
     return json.dumps(value, default=str, ensure_ascii=False)[:60]
 
 
-def _key(name: str) -> str:
-    if re.fullmatch(r"[A-Za-z0-9_-]+", name):
-        return name
-    return json.dumps(name, ensure_ascii=False).replace("\x7f", r"\u007f")
+def quoted_key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else quoted(name)
 
 
-def write_policy(
-    path: Path, review: Mapping[str, float | None], block: Mapping[str, float] | None = None, note: str = ""
-) -> None:
-    """Write a commented policy, whole or not at all.
-
-    A label whose `review` is None is turned off. `note` becomes a comment at the top.
-    """
-    lines = [f"# {line}".rstrip() for line in re.split(r"[\x00-\x1f\x7f]", note) if note]
-    lines += [
-        "# A Comity policy. Use it with --policy, or with comity.load(policy=...).",
-        f"version = {VERSION}",
-        "",
-        "# Terms are plain words or phrases, never patterns. They match as whole words, in any",
-        "# letter case, and through disguises such as n00b, nooooob and n.o.o.b.",
-        "[terms]",
-        "# These do not count against a comment. The rest of it is still judged.",
-        "allowed = []",
-        "# A comment that holds one of these is blocked, whatever its scores.",
-        "blocked = []",
-        "",
-        "# Scores are probabilities, from 0 to 1. A comment is held for review when a score reaches",
-        "# `review`, and blocked when it reaches `block`. Without `block`, a label never blocks.",
-    ]
-    for label, threshold in review.items():
-        lines += ["", f"[labels.{_key(label)}]", f"enabled = {'false' if threshold is None else 'true'}"]
-        if threshold is not None:
-            lines.append(f"review = {float(threshold)}")
-            chosen = (block or {}).get(label)
-            example = f"# block = {max(0.95, float(threshold))}"
-            lines.append(example if chosen is None else f"block = {float(chosen)}")
-    with replacing(path) as file:
-        file.write("\n".join([*lines, ""]).encode(errors="backslashreplace"))
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")

@@ -77,6 +77,7 @@ def load_served(model: str, policy: str | None = None) -> Served:
     served = Served.of(stored, mode, policy)
     list(served.detector.stream(_COMMENTS))
     served.detector.explain("You stupid idiot.")
+    served.detector.mask("You stupid idiot.")
     language_of("Muchas gracias por la respuesta.")
     return served
 

@@ -93,12 +93,17 @@ class Scoring:
             stages += [verdict.stage for verdict in verdicts[: each.comments]]
             answers.append(
                 [
-                    (verdict, each.identify(text) if each.identify and index < each.comments else None)
+                    _identified(verdict, text, each.identify) if index < each.comments else (verdict, None)
                     for index, (verdict, text) in enumerate(zip(verdicts, each.texts, strict=True))
                 ]
             )
         self._metrics.count_batch(stages)
         return answers
+
+
+def _identified(verdict: Result, text: str, identify: Identify | None) -> Scored:
+    _ = verdict.unmeasured_language  # The first reading identifies it, which must not be on the event loop.
+    return verdict, identify(text) if identify else None
 
 
 def _call_each(jobs: list[tuple[Callable[[str], Any], str]]) -> list[Any]:

@@ -1,0 +1,33 @@
+import pytest
+
+import comity
+from comity.model.labels import STANDARD, Label
+from comity.policy.presets import Preset, starting_policy
+
+LABELS = list(STANDARD.values())
+
+
+@pytest.mark.parametrize("preset", [Preset.STRICT, Preset.CHATBOT])
+def test_self_harm_is_reviewed_and_never_blocked(preset):
+    policy = starting_policy(LABELS, preset)
+    assert {"sexual", "self_harm"} <= policy.review.keys()
+    assert "sexual" in policy.block
+    assert "self_harm" not in policy.block
+
+
+@pytest.mark.parametrize("threshold", [1e-4, 0.15, 0.5, 0.99996, 1])
+def test_a_preset_follows_the_models_thresholds(threshold):
+    policy = starting_policy([Label("rude", threshold)], Preset.STRICT)
+    assert 0 < policy.review["rude"] <= threshold <= policy.block["rude"] <= 1
+
+
+def test_a_model_that_cannot_tell_swearing_from_insults_has_no_such_preset():
+    with pytest.raises(comity.InputError, match="needs the label obscene"):
+        starting_policy([Label("toxic")], Preset.SWEARING)
+
+
+def test_a_swear_word_does_not_excuse_the_abuse_beside_it(with_policy):
+    detector = with_policy({"toxic": 0.5}, unless={"toxic": "obscene"})
+    texts = ["This is fucking great", "This is fucking great. I hope that you die in a fire."]
+    assert detector.verdicts(texts).flagged.tolist() == [False, True]
+    assert (detector.predict_proba(texts) == with_policy().predict_proba(texts)).all()
