@@ -1,11 +1,19 @@
-"""A small made-up task that every recipe can learn, and word vectors for it."""
+"""A small made-up task that every recipe can learn, and word vectors for it, and a stand-in for a detector."""
 
 import csv
+import io
+import json
 import random
+import re
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+
+from comity import Span, Verdicts
+from comity.corpus.options import ScoreOptions
+from comity.corpus.scoring import score_file
+from comity.tables.options import ReadOptions
 
 NEUTRAL = (
     "the a page edit source please thanks we you this is was article talk read good new see and of".split()
@@ -57,3 +65,63 @@ def toy(tmp_path_factory, write_rows):
         targets=np.array([[row[label] for label in MARKERS] for row in unseen], np.float32),
         names=NAMES,
     )
+
+
+class IdiotSpotter:
+    """Stands in for a detector, with scores that a test can state exactly."""
+
+    policy, stages, languages = None, ("first", "second"), ("en",)
+
+    def __init__(self, labels=("toxic",)):
+        self.labels = labels
+        self.seen = []
+
+    def verdicts(self, texts):
+        self.seen += texts
+        scores = np.array([0.75 if "idiot" in text else 0.0 for text in texts], np.float32)
+        scores = scores[:, None] / np.arange(1, len(self.labels) + 1, dtype=np.float32)
+        return Verdicts(scores, scores >= 0.5, scores[:, 0] >= 0.5, actions=None, rules=None)
+
+    def explain(self, text):
+        return [Span(*match.span(), "toxic", 0.75) for match in re.finditer("idiot", text)]
+
+    def mask(self, text):
+        return text.replace("idiot", "*****")
+
+    def flagged_share(self, texts):
+        return np.array([5 * text.count("idiot") / max(len(text), 1) for text in texts], np.float32)
+
+
+@pytest.fixture
+def spotter():
+    return IdiotSpotter()
+
+
+@pytest.fixture
+def make_spotter():
+    return IdiotSpotter
+
+
+@pytest.fixture
+def score_bytes(spotter, tmp_path):
+    """Score the content of a file called `name`, with the fields of `ScoreOptions` and `ReadOptions`."""
+
+    def run(content, name="in.csv", **given):
+        reading = {field: given.pop(field) for field in list(given) if field in vars(ReadOptions())}
+        file, out = io.BytesIO(content.encode() if isinstance(content, str) else content), io.BytesIO()
+        options, rejects = ScoreOptions(ReadOptions(**reading), **given), tmp_path / "rejects"
+        summary = score_file(spotter, file, out, options, name=name, rejects=rejects)
+        lines = rejects.read_bytes().splitlines() if rejects.exists() else []
+        return SimpleNamespace(data=out.getvalue(), summary=summary, rejects=list(map(json.loads, lines)))
+
+    return run
+
+
+@pytest.fixture
+def scored(score_bytes):
+    return lambda *args, **options: score_bytes(*args, **options).data.decode()
+
+
+@pytest.fixture
+def scored_rows(scored):
+    return lambda *args, **options: list(csv.reader(io.StringIO(scored(*args, **options), newline="")))

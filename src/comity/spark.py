@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 
 import pyarrow as pa
 
+from comity.corpus.judging import added_schema, judge
+from comity.corpus.options import ScoreOptions
 from comity.detector import Detector, load
 from comity.errors import InputError, needs_extra
 from comity.tables.columns import find, listed
 from comity.text.batch import MAX_TEXT_BYTES
 
 with needs_extra("spark"):
-    from pyspark import Broadcast, TaskContext
     from pyspark.sql import Column, DataFrame, functions, types
+    from pyspark.sql.pandas.types import from_arrow_schema
 
 __all__ = ["score"]
 
 _PROBLEM, _VERDICTS = "__comity_problem", "__comity_verdicts"
+_KEPT, _MASKED = "kept", "masked"
 
 
 def score(
@@ -27,54 +31,90 @@ def score(
     model: str | os.PathLike[str] = "balanced",
     policy: str | os.PathLike[str] | None = None,
     prefix: str = "",
+    all_labels: bool = False,
+    mask: bool = False,
+    flagged_share: bool = False,
+    max_flagged_share: float | None = None,
+    unmeasured_language: bool = False,
 ) -> DataFrame:
     """Return the frame with a column for each label, `flagged`, `action` and `rule` if there is a policy,
     and `error`. `prefix` goes before each of these names.
 
-    `model` and `policy` are those of `comity.load`. They are read on the driver and sent to the executors.
+    `model`, `policy` and `all_labels` are those of `comity.load`. The files are read on the driver and sent
+    to the executors. The other arguments are the options of `comity score`.
     Null text is clean. Text that is too long or not UTF-8 gets nulls, and the reason in `error`.
     """
-    text = _text(dataframe, text_column)
-    detector = load(model, policy=policy)
-    outputs: list[tuple[str, types.DataType]] = [(label, types.FloatType()) for label in detector.labels]
-    outputs.append(("flagged", types.BooleanType()))
-    if policy is not None:
-        outputs += [("action", types.StringType()), ("rule", types.StringType())]
-    names = [prefix + name for name, _ in outputs] + [prefix + "error"]
-    _check_clash(dataframe.columns, names)
+    path, stored_as = _text_field(dataframe, text_column)
+    options = ScoreOptions(
+        prefix=prefix,
+        mask=mask,
+        flagged_share=flagged_share,
+        max_flagged_share=max_flagged_share,
+        unmeasured_language=unmeasured_language,
+    )
+    session = dataframe.sparkSession
+    threads = int(session.conf.get("spark.task.cpus", None) or 1)
+    detector = load(model, threads=threads, policy=policy, all_labels=all_labels)
+    added = added_schema(detector, options)
+    _check_clash(dataframe.columns, [*added.names, prefix + "error"])
 
     # Only the text goes to Python, and bad text not even that far.
+    stored = functions.col(_quoted(path))
+    text = stored.cast("string")
     problem = functions.when(
         functions.octet_length(text) > MAX_TEXT_BYTES,
         f"The text is over the limit of {MAX_TEXT_BYTES:,} bytes.",
     ).when(~functions.is_valid_utf8(text), "The text is not valid UTF-8.")
-    sound = functions.isnull(_PROBLEM)
-    schema = types.StructType([types.StructField(f"_{i}", type) for i, (_, type) in enumerate(outputs)])
-    shipped = dataframe.sparkSession.sparkContext.broadcast(detector)
+    sound, verdicts = functions.isnull(_PROBLEM), functions.col(_VERDICTS)
+    fields = [(f"_{index}", type) for index, type in enumerate(added.types)]
+    schema = pa.schema([*fields, (_KEPT, pa.bool_()), (_MASKED, pa.string())])
+    shipped = session.sparkContext.broadcast(detector)
 
-    def judge(texts: pa.Array) -> pa.Array:
-        return _judge(shipped, texts, schema.names)
+    def verdicts_of(texts: pa.Array) -> pa.Array:
+        return _verdicts(shipped.value, texts, options, schema)  # A worker process loads the value once.
 
     # Otherwise Spark would score the text once more for each later filter on the results.
-    udf = functions.arrow_udf(judge, schema).asNondeterministic()
-    verdicts = udf(functions.when(sound & text.isNotNull(), text).otherwise(""))
-    columns = [functions.when(sound, functions.col(_VERDICTS)[field]) for field in schema.names]
-    columns.append(functions.col(_PROBLEM))
-    return (
-        dataframe.withColumn(_PROBLEM, problem)
-        .withColumn(_VERDICTS, verdicts)
-        .select("*", *(column.alias(name) for column, name in zip(columns, names, strict=True)))
-        .drop(_PROBLEM, _VERDICTS)
+    udf = functions.arrow_udf(verdicts_of, from_arrow_schema(schema)).asNondeterministic()
+    scored = dataframe.withColumn(_PROBLEM, problem).withColumn(
+        _VERDICTS, udf(functions.when(sound & text.isNotNull(), text).otherwise(""))
+    )
+    if options.filters:
+        scored = scored.where(sound & verdicts[_KEPT])
+    if mask and not isinstance(stored_as, types.NullType):
+        scored = _with_field(scored, path, functions.coalesce(verdicts[_MASKED].cast(stored_as), stored))
+    columns = [functions.when(sound, verdicts[f"_{i}"]).alias(name) for i, name in enumerate(added.names)]
+    return scored.select("*", *columns, functions.col(_PROBLEM).alias(prefix + "error")).drop(
+        _PROBLEM, _VERDICTS
     )
 
 
-def _text(dataframe: DataFrame, name: str) -> Column:
+def _text_field(dataframe: DataFrame, name: str) -> tuple[list[str], types.DataType]:
+    """Return the names that lead to the column or nested field of text, and its type."""
     if not isinstance(dataframe, DataFrame) or not isinstance(name, str):
         raise InputError("comity.spark.score() takes a Spark DataFrame, and the name of its column of text.")
-    field = dataframe.schema[find(dataframe.columns, name, "The data frame")]
-    if not isinstance(field.dataType, types.StringType | types.BinaryType | types.NullType):
-        raise InputError(f"The column {field.name!r} holds {field.dataType.simpleString()}, not text.")
-    return functions.col(f"`{field.name.replace('`', '``')}`").cast("string")
+    fields = list(_leaves(dataframe.schema, []))
+    path, type = fields[find([".".join(path) for path, _ in fields], name, "The data frame")]
+    if not isinstance(type, types.StringType | types.BinaryType | types.NullType):
+        raise InputError(f"The column {'.'.join(path)!r} holds {type.simpleString()}, not text.")
+    return path, type
+
+
+def _leaves(struct: types.StructType, parent: list[str]) -> Iterator[tuple[list[str], types.DataType]]:
+    for field in struct:
+        if isinstance(field.dataType, types.StructType):
+            yield from _leaves(field.dataType, [*parent, field.name])
+        else:
+            yield [*parent, field.name], field.dataType
+
+
+def _quoted(path: list[str]) -> str:
+    return ".".join(f"`{name.replace('`', '``')}`" for name in path)
+
+
+def _with_field(dataframe: DataFrame, path: list[str], value: Column) -> DataFrame:
+    if len(path) > 1:
+        value = functions.col(_quoted(path[:1])).withField(_quoted(path[1:]), value)
+    return dataframe.withColumn(path[0], value)
 
 
 def _check_clash(columns: list[str], added: list[str]) -> None:
@@ -86,12 +126,7 @@ def _check_clash(columns: list[str], added: list[str]) -> None:
         )
 
 
-def _judge(shipped: Broadcast[Detector], texts: pa.Array, fields: list[str]) -> pa.Array:
-    detector = shipped.value  # A worker process loads this once, and runs one task at a time.
-    if task := TaskContext.get():
-        detector.threads = task.cpus()
-    verdicts = detector.verdicts(texts)
-    columns = [*verdicts.scores.T, verdicts.flagged]
-    if detector.policy is not None:
-        columns += [pa.array(column, pa.string()) for column in (verdicts.actions, verdicts.rules)]
-    return pa.StructArray.from_arrays(columns, fields)
+def _verdicts(detector: Detector, texts: pa.Array, options: ScoreOptions, schema: pa.Schema) -> pa.Array:
+    judgement = judge(detector, texts, options)
+    masked = pa.array(map(judgement.masked.get, range(len(texts))), pa.string())
+    return pa.StructArray.from_arrays([*judgement.added.columns, judgement.kept, masked], schema.names)

@@ -56,11 +56,11 @@ def test_parquet_gets_a_type_only_where_no_value_is_changed(spotter, tmp_path):
         ('{"text": "a"} {"text": "b"}', "not one JSON object"),
         ('"bare"', "not one JSON object"),
         ('[{"text": "a"}]', "JSON array"),
-        ('{"text": 5}', "is not text"),
+        ('{"text": {"a": 5}}', "is not text"),
         ('{"body": "idiot"}', "'body' where others have 'text'|more than one column"),
         ('{"a":' * 100_000, "nested too deeply"),
     ],
-    ids=["cut", "two", "bare", "array", "number", "other key", "deep"],
+    ids=["cut", "two", "bare", "array", "object", "other key", "deep"],
 )
 def test_a_broken_line_is_reported(scored, line, message, output):
     with pytest.raises(InputError, match=f"in.jsonl, line 3: .*{message}"):

@@ -2,7 +2,7 @@ import gzip
 import io
 import json
 import uuid
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
@@ -98,3 +98,56 @@ def test_a_long_comment_that_repeats_is_not_unpacked_all_at_once():
 def test_an_unusable_file_is_named(scored, content, message):
     with pytest.raises(InputError, match=message):
         scored(content, "in.parquet")
+
+
+def rescored(score_bytes, content, **options):
+    data = score_bytes(content, "in.parquet", output_format=Format.PARQUET, **options).data
+    return pq.ParquetFile(io.BytesIO(data), coerce_int96_timestamp_unit="us")
+
+
+def test_a_nested_field_is_read_and_masked(score_bytes):
+    docs = [{"n": 1, "part": {"text": "an idiot"}}, None, {"n": 3, "part": None}]
+    file = rescored(score_bytes, saved(pa.table({"doc": docs})), text_column="doc.part.text", mask=True)
+    docs[0]["part"]["text"] = "an *****"
+    assert file.read().to_pydict() == {"doc": docs, "toxic": [0.75, 0, 0], "flagged": [True, False, False]}
+
+
+def test_a_count_of_comments_is_passed_over(scored, spotter):
+    scored(saved(pa.table({"comments": [3], "body": ["an idiot"]})), None)
+    assert spotter.seen == ["an idiot"]
+
+
+def test_the_schema_that_spark_stores_gets_the_new_columns(score_bytes):
+    key, text = b"org.apache.spark.sql.parquet.row.metadata", {"name": "text", "metadata": {"comment": "Hi"}}
+    metadata = {key: json.dumps({"type": "struct", "fields": [text]}), "parquet.avro.schema": "{}"}
+    stored = rescored(score_bytes, saved(pa.table({"text": ["a"]}, metadata=metadata))).metadata.metadata
+    first, *added = json.loads(stored[key])["fields"]
+    assert (first, [(f["name"], f["type"]) for f in added]) == (
+        text,
+        [("toxic", "float"), ("flagged", "boolean")],
+    )
+    assert b"parquet.avro.schema" not in stored
+
+
+def test_int96_times_are_unchanged(score_bytes, scored_rows):
+    times = [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(2020, 1, 2, 3, 4, 5, 6)]
+    table = pa.table({"text": ["a"] * 3, "at": times, "all": [[{"at": time}] for time in times]})
+    content = saved(table, use_deprecated_int96_timestamps=True, store_schema=False)
+    file = rescored(score_bytes, content)
+    assert file.schema.column(1).physical_type == "INT96"
+    assert file.read(columns=table.column_names).to_pylist() == table.to_pylist()
+    assert scored_rows(content, None)[1][1] == "9999-12-31 00:00:00.000000"
+
+
+def test_int96_times_keep_their_nanoseconds(scored_rows):
+    table = pa.table({"text": ["a"], "at": pa.array([1], pa.timestamp("ns"))})
+    assert scored_rows(saved(table, use_deprecated_int96_timestamps=True), None)[1][1] == NANOSECOND
+
+
+@pytest.mark.parametrize("type", [pa.binary(), pa.string()])
+def test_bad_rows_are_set_aside(score_bytes, spotter, type):
+    content = saved(pa.table({"text": pa.array([b"a", b"caf\xe9", b"x" * 2_000_001, None]).view(type)}))
+    with pytest.raises(InputError, match="row 2: the comment is not UTF-8"):
+        score_bytes(content, None)
+    assert [row["row"] for row in score_bytes(content, None, skip_bad_rows=True).rejects] == [2, 3]
+    assert spotter.seen == ["a", ""]

@@ -25,6 +25,6 @@ class Escaping(io.BytesIO):
         self._terminal = terminal
 
     def write(self, data: Any) -> int:
-        text = re.sub(r"[^\t\n]+", lambda match: printable(match[0]), bytes(data).decode())
+        text = re.sub(r"[^\t\n]+", lambda match: printable(match[0]), bytes(data).decode(errors="replace"))
         self._terminal.write(encoded_for(self._terminal.encoding, text))
         return len(data)

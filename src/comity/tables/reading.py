@@ -1,77 +1,97 @@
-"""Opening a file of comments in any format."""
+"""Reading a file of comments in any format."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import IO
+from collections.abc import Collection
 
-import pyarrow as pa
+import filetype
 
-from comity.tables.delimited import read_delimited
-from comity.tables.formats import Format
-from comity.tables.jsonl import read_cells, read_objects
-from comity.tables.options import ReadOptions
-from comity.tables.parquet import read_parquet
-from comity.tables.source import Source
-from comity.tables.table import CHUNK_CHARACTERS, CHUNK_ROWS, Rows, Table, strings, text_schema
+from comity.errors import InputError
+from comity.tables.compression import ZIP_STARTS, open_zip
+from comity.tables.formats import Format, format_of
+from comity.tables.formats.delimited import read_delimited
+from comity.tables.formats.excel import read_workbook
+from comity.tables.formats.json import is_document
+from comity.tables.formats.objects import read_objects
+from comity.tables.formats.parquet import read_parquet
+from comity.tables.formats.text import read_text
+from comity.tables.source import Source, open_source
+from comity.tables.table import Table
 
+__all__ = ["find_format", "is_archive", "open_source", "read_table"]
 
-@contextmanager
-def open_source(
-    file: str | os.PathLike[str] | IO[bytes], options: ReadOptions, name: str | None = None
-) -> Iterator[Source]:
-    """Open a path, or borrow an open file. `name` stands for it in messages, and may give its format."""
-    with ExitStack() as cleanup:
-        if isinstance(file, str | os.PathLike):
-            name = name or os.fspath(file)
-            file = cleanup.enter_context(Path(file).open("rb"))
-        yield Source(file, name or "The input", options, cleanup)
+_SNIFFED_BYTES = 8192
+_OLE_START = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_MEDIA = {"image": "an image", "video": "a video", "audio": "a sound file", "font": "a font"}
 
 
-def read_table(
-    source: Source,
-    *,
-    comments: bool = True,
-    bound_for: Format | None = None,
-) -> Table:
+def read_table(source: Source, *, comments: bool = True, bound_for: Collection[Format] = ()) -> Table:
     """Read the header, and leave the rows to be read as the table is iterated.
 
-    `comments` is false for a file of labels alone, and `quotes` for CSV or TSV in which " is an ordinary
-    character. `bound_for` is the format in which the rows will be written, which decides how much of a JSON
-    value's form is worth keeping.
+    `comments` is false for a file of labels alone. `bound_for` has the formats in which the rows will be
+    written, which decide how much of a JSON value's form is worth keeping.
     """
-    format, text_column, quotes = source.format(), source.options.text_column, source.options.quotes
-    if format is Format.PARQUET:
-        return read_parquet(source, text_column, comments)
-    if format is Format.TEXT:
-        return _read_text(source)
-    if format is not Format.JSONL:
-        return read_delimited(source, format, text_column, comments, quotes is not False)
-    if bound_for is Format.JSONL:
-        return read_objects(source, text_column)
-    return read_cells(source, text_column, comments, typed=bound_for is Format.PARQUET)
+    match format := find_format(source):
+        case Format.PARQUET:
+            return read_parquet(source, comments)
+        case Format.XLSX:
+            return read_workbook(source, comments)
+        case Format.TEXT:
+            return read_text(source)
+        case Format.JSON | Format.JSONL:
+            return read_objects(source, format, comments, bound_for)
+        case _:
+            return read_delimited(source, format, comments)
 
 
-def _read_text(source: Source) -> Table:
-    """Every line is a comment, even an empty one, so that row numbers stay line numbers."""
-    schema = text_schema(["text"])
+def find_format(source: Source) -> Format:
+    """Go by the options and the extension, and where they say too little, by the first bytes."""
+    start = source.peek(_SNIFFED_BYTES)
+    named = source.options.format or format_of(source.name)
+    if start.startswith(ZIP_STARTS) and (named is Format.XLSX or "xl/workbook.xml" in _members(source)):
+        return Format.XLSX
+    if start.startswith(b"PAR1\x15"):
+        return Format.PARQUET
+    if kind := _other_kind(start):
+        raise InputError(f"{source.name} is {kind}")
+    if named not in (None, Format.JSON):
+        return named
+    text = "".join(source.peek_text(_SNIFFED_BYTES).split())
+    if named is Format.JSON or text.startswith(("{", "[{")) or text == "[]":
+        return Format.JSON if is_document(source) else Format.JSONL
+    return Format.CSV
 
-    def chunks() -> Iterator[Rows]:
-        lines, done = source.lines(), 0
-        while True:
-            texts, size = [], 0
-            for line in lines:
-                texts.append(line.rstrip("\r\n"))
-                size += len(line)
-                if len(texts) == CHUNK_ROWS or size > CHUNK_CHARACTERS:
-                    break
-            if not texts:
-                return
-            cells = pa.record_batch([strings(texts)], schema=schema)
-            yield Rows(cells, texts, range(done + 1, done + len(texts) + 1), source.share_read())
-            done += len(texts)
 
-    return Table(source.name, Format.TEXT, schema, 0, chunks())
+def is_archive(source: Source) -> bool:
+    """Whether this is a zip of files, and not a document that is stored as one, as a workbook is."""
+    return (
+        source.peek(4).startswith(ZIP_STARTS)
+        and format_of(source.name) is not Format.XLSX
+        and {"[Content_Types].xml", "mimetype"}.isdisjoint(_members(source))
+    )
+
+
+def _members(source: Source) -> list[str]:
+    with open_zip(source.seekable(), source.name, source.options.max_bytes) as archive:
+        return archive.namelist()
+
+
+def _other_kind(start: bytes) -> str | None:
+    """Say what a file is, and what to do about it, if it is of a known kind that holds no table."""
+    if start.startswith(_OLE_START):
+        return (
+            "an old Excel workbook (.xls) or other Office file, or one with a password. "
+            "Save it as .xlsx or CSV UTF-8, with no password."
+        )
+    # Some signatures are two letters, such as "BM", so a file that could be text is left alone.
+    binary = start.startswith(b"%PDF-") or min(start, default=9) < 9
+    if not binary or (kind := filetype.guess(start)) is None:
+        return None
+    extension, medium = kind.extension, kind.mime.partition("/")[0]
+    if medium in _MEDIA:
+        return f"{_MEDIA[medium]} ({extension.upper()}), not a file of comments."
+    if extension in ("zip", "tar", "7z", "rar", "lz4", "lz", "Z", "gz", "bz2", "xz", "zst"):
+        return f"a {extension} archive or compressed file. Unpack it, and use the files that it holds."
+    if extension == "sqlite":
+        return "a SQLite database. Export the comments as CSV or JSON."
+    return f"a file of the type {extension.upper()} ({kind.mime}). Save its comments as CSV, .xlsx or text."

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from comity.errors import InputError
+from comity.tables.errors import Notice
 from comity.tables.formats import Format
+from comity.tables.source import Source
 from comity.text.batch import MAX_TEXT_BYTES
 
 CHUNK_ROWS = 8192
 CHUNK_CHARACTERS = 4_000_000
-CHUNK_CELLS = 200_000
+CHUNK_CELLS = 400_000
 MAX_COLUMNS = 16_384
+SAMPLE_ROWS = 200
+"""How many rows are looked at to find the header and the column of comments."""
 
-OBJECTS = pa.field("{}", pa.string(), metadata={"comity": "whole JSON objects"})
-"""The one column of JSON Lines that is bound for JSON Lines, and so passed on as it was written."""
+# Each chunk costs something for each column, so with fewer rows time would grow as the square of the width.
+_FEWEST_CHUNK_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -28,46 +35,119 @@ class Rows:
     texts: list[str]
     """The comments, with "" for a missing one."""
     places: Sequence[int]
-    """The line on which each row starts, or its number in a Parquet file, counted from 1."""
+    """The line on which each row starts, or its number if the format has no lines. Counted from 1."""
     share_read: float | None
+    originals: Sequence[str] = ()
+    """Each row as it was written, in a format that is text."""
+    before: str = ""
+    """What is written ahead of these rows and is not a row: a header, or the JSON around an array."""
     keys: Sequence[str] = ()
-    """Every key of these rows, where the cells are `OBJECTS`."""
-    text_key: str | None = None
-    """The key of the comments, where the cells are `OBJECTS`."""
+    """Every key of these rows, in JSON."""
+
+    def kept(self, wanted: NDArray[np.bool_]) -> Rows:
+        if wanted.all():
+            return self
+        flags = wanted.tolist()
+        return replace(
+            self,
+            cells=filtered(self.cells, wanted),
+            texts=list(compress(self.texts, flags)),
+            places=list(compress(self.places, flags)),
+            originals=list(compress(self.originals, flags)),
+        )
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a file spells its rows, where its format allows several ways."""
+
+    encoding: str = "utf-8"
+    separator: str | None = None
+    line_end: str = "\n"
+    separator_line: bool = False
+    """Whether the file begins with Excel's `sep=;`."""
+    int96: bool = False
+    """Whether Parquet's times are stored as INT96, as Spark and Hive store them."""
 
 
 @dataclass(frozen=True)
 class Table:
-    name: str
+    source: Source
     format: Format
     schema: pa.Schema
-    text_index: int | None
-    """The column of comments. None in a file of labels, or where JSON objects are passed on whole."""
     chunks: Iterator[Rows]
+    text_name: str | None
+    """The column or nested field of comments. None in a file of labels."""
+    text_index: int | None
+    """Its place in `schema`, if it is a column there."""
+    rewrite: Callable[[Rows, Mapping[int, str]], Rows] | None = None
+    """Does the work of `with_texts`, in a format where that takes more than changing a column."""
+    dialect: Dialect = field(default_factory=Dialect)
     title_lines: int = 0
     """How many lines above the header were passed over."""
+    sheet: str | None = None
+    notices: list[Notice] = field(default_factory=list)
+    """Complete once all rows are read."""
+
+    @property
+    def name(self) -> str:
+        return self.source.name
 
     def place(self, number: int) -> str:
-        return f"{self.name}, {'row' if self.format is Format.PARQUET else 'line'} {number}"
+        return f"{self.name}, {unit_of(self.format)} {number}"
+
+    def with_texts(self, rows: Rows, texts: Mapping[int, str]) -> Rows:
+        """Return `rows` with some comments replaced, by their index. Nothing else changes."""
+        if not texts:
+            return rows
+        if self.rewrite is not None:
+            rows = self.rewrite(rows, texts)
+        else:
+            column = with_values(rows.cells.column(self.text_index), texts)
+            cells = rows.cells.set_column(self.text_index, self.schema.field(self.text_index), column)
+            rows = replace(rows, cells=cells, originals=())
+        return replace(rows, texts=[texts.get(index, text) for index, text in enumerate(rows.texts)])
 
     def __iter__(self) -> Iterator[Rows]:
         for rows in self.chunks:
             # No character takes over four bytes, so few comments need to be encoded to be measured.
-            if max(map(len, rows.texts), default=0) > MAX_TEXT_BYTES // 4:
-                for text, number in zip(rows.texts, rows.places, strict=True):
-                    if len(text.encode("utf-8", "surrogatepass")) > MAX_TEXT_BYTES:
-                        raise InputError(
-                            f"{self.place(number)}: the comment is over the limit of "
-                            f"{MAX_TEXT_BYTES:,} bytes. Split it into parts."
-                        )
-            yield rows
+            long = max(map(len, rows.texts), default=0) > MAX_TEXT_BYTES // 4
+            yield self._within_limit(rows) if long else rows
+
+    def _within_limit(self, rows: Rows) -> Rows:
+        fits = np.array([len(text.encode("utf-8", "surrogatepass")) <= MAX_TEXT_BYTES for text in rows.texts])
+        reason = f"the comment is over the limit of {MAX_TEXT_BYTES:,} bytes. Split it into parts."
+        for row in np.flatnonzero(~fits).tolist():
+            content = (rows.originals or rows.texts)[row]
+            self.source.reject(rows.places[row], reason, content, unit=unit_of(self.format))
+        return rows.kept(fits)
+
+
+def unit_of(format: Format) -> str:
+    """What the places of a format's rows count."""
+    return "row" if format in (Format.PARQUET, Format.XLSX, Format.JSON) else "line"
 
 
 def chunk_rows(columns: int, file: str) -> int:
     """The most rows to hold at once from a table this wide."""
     if columns > MAX_COLUMNS:
         raise InputError(f"{file} is over the limit of {MAX_COLUMNS:,} columns. Remove some.")
-    return min(CHUNK_ROWS, CHUNK_CELLS // max(columns, 1))
+    return min(CHUNK_ROWS, max(_FEWEST_CHUNK_ROWS, CHUNK_CELLS // max(columns, 1)))
+
+
+def filtered(cells: pa.RecordBatch, wanted: NDArray[np.bool_]) -> pa.RecordBatch:
+    if not cells.num_columns:
+        return cells
+    try:
+        return cells.filter(wanted)
+    except pa.ArrowNotImplementedError:  # Arrow cannot filter string views, but it can slice anything.
+        return pa.concat_batches([cells[:0], *(cells.slice(row, 1) for row in np.flatnonzero(wanted))])
+
+
+def with_values(column: pa.Array, texts: Mapping[int, str]) -> pa.Array:
+    """Replace some values of a column of text, and keep its type and its nulls."""
+    values = column.cast(pa.large_string()).to_pylist()
+    return strings([texts.get(index, value) for index, value in enumerate(values)]).cast(column.type)
 
 
 def strings(values: Sequence[str | None]) -> pa.Array:
@@ -76,6 +156,13 @@ def strings(values: Sequence[str | None]) -> pa.Array:
         return pa.array(values, pa.string())
     except UnicodeEncodeError:
         return pa.array([value and encodable(value) for value in values], pa.string())
+
+
+def string_columns(values: Sequence[str | None], width: int) -> list[pa.Array]:
+    """Make columns of text from rows laid end to end, with one conversion however many columns there are."""
+    count = len(values) // width
+    whole = strings(values).take(np.arange(len(values)).reshape(count, width).T.ravel())
+    return [whole.slice(column * count, count) for column in range(width)]
 
 
 def encodable(text: str) -> str:

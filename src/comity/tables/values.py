@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import json
 import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from json.encoder import encode_basestring
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from comity.errors import InputError
+from comity.tables.columns import quoted
 
 
 def as_text(column: pa.Array) -> pa.Array:
@@ -25,9 +29,53 @@ def as_json(column: pa.Array) -> pa.Array:
     if pa.types.is_floating(type):
         text = pc.if_else(pc.is_finite(column.cast(pa.float64())), text, None)
     elif not (is_number(type) or pa.types.is_boolean(type) or pa.types.is_nested(type)):
-        quoted = [None if value is None else encode_basestring(value) for value in text.to_pylist()]
-        text = pa.array(quoted, pa.string())
+        escaped = [None if value is None else encode_basestring(value) for value in text.to_pylist()]
+        text = pa.array(escaped, pa.string())
     return text.fill_null("null")
+
+
+def each(columns: Sequence[pa.Array], spell: Callable[[pa.Array], pa.Array]) -> list[pa.Array]:
+    """Spell every column. Those of one plain type are joined first, since a wide table has thousands."""
+    groups = defaultdict(list)
+    for index, column in enumerate(columns):
+        type = column.type
+        groups[type if pa.types.is_string(type) or is_number(type) else index].append(index)
+    spelled = list(columns)
+    for indices in groups.values():
+        count = len(columns[0])
+        whole = spell(pa.concat_arrays([columns[index] for index in indices]))
+        for place, index in enumerate(indices):
+            spelled[index] = whole.slice(place * count, count)
+    return spelled
+
+
+def joined(parts: Sequence[str | pa.Array], separator: str = "") -> pa.Array:
+    """Join the parts of each row."""
+    return pc.binary_join_element_wise(*parts, separator)
+
+
+def end_to_end(lines: pa.Array, end: str) -> bytes:
+    """Return the UTF-8 of all lines, each followed by `end`."""
+    if not len(lines):
+        return b""
+    _, offsets, data = joined([lines, end]).buffers()
+    return bytes(data[: np.frombuffer(offsets, np.int32)[len(lines)]].to_pybytes())
+
+
+def distinct_names(names: Sequence[str], format: str) -> list[str]:
+    """Name the columns for a format that needs each name once. Several blank ones get their numbers."""
+    uses = Counter(names)
+    names = [
+        f"column{number}" if uses[name] > 1 and not name.strip() else name
+        for number, name in enumerate(names, 1)
+    ]
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise InputError(
+                f"{count} columns are called {quoted(name)}, which a {format} file cannot hold. "
+                "Rename them, or write CSV."
+            )
+    return names
 
 
 def is_number(type: pa.DataType) -> bool:

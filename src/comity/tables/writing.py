@@ -1,96 +1,107 @@
-"""Writing rows in any format. Lines are put together a column at a time, by Arrow."""
+"""Writing rows in any format."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import codecs
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import IO
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from comity.errors import InputError
-from comity.tables.columns import quoted
-from comity.tables.formats import Format
-from comity.tables.table import OBJECTS
-from comity.tables.values import as_json, as_text, is_number
+from comity.tables.formats import BINARY_FORMATS, JSON_FORMATS, Format
+from comity.tables.formats.delimited import write_delimited
+from comity.tables.formats.excel import write_workbook
+from comity.tables.formats.json import ArrayWriter, write_array
+from comity.tables.formats.jsonl import on_one_line, write_lines
+from comity.tables.formats.objects import extended, spelled_keys, spelled_objects
+from comity.tables.formats.parquet import extended_schema, write_parquet
+from comity.tables.formats.text import write_text
+from comity.tables.table import Dialect, Rows, Table, strings, text_schema
 
-# Spreadsheets split a CSV file at semicolons and tabs too, and some trim a cell's spaces before reading it.
-_NEEDS_QUOTES = {",": r'^ |[",;\t\r\n]', "\t": r'^ |["\t\r\n]'}
-_FORMULA = r"^\s*[=+\-@]"
-_NUMBER = r"^\s*[+-]?(\d[\d.,]*|\.\d+)([eE][+-]?\d+)?%?\s*$"
+Write = Callable[[pa.RecordBatch], None]
+Extend = Callable[[Rows, pa.RecordBatch], None]
+"""Writes rows that were read, with the columns to add to them."""
+
+
+def writer(
+    out: IO[bytes],
+    format: Format,
+    schema: pa.Schema,
+    text_index: int | None,
+    exact: bool,
+    dialect: Dialect | None = None,
+) -> AbstractContextManager[Write]:
+    """Give a function that writes rows of `schema`. Unless `exact`, no cell of CSV reads as a formula."""
+    dialect = dialect or Dialect()
+    match format:
+        case Format.PARQUET:
+            return write_parquet(out, schema, dialect)
+        case Format.XLSX:
+            return write_workbook(out, schema)
+        case Format.TEXT:
+            return write_text(out, text_index or 0)
+        case Format.JSON | Format.JSONL:
+            return _write_objects(out, format, schema)
+        case _:
+            return write_delimited(out, format, schema, text_index, exact, dialect)
 
 
 @contextmanager
-def writer(
-    out: IO[bytes], format: Format, schema: pa.Schema, text_index: int | None, exact: bool
-) -> Iterator[Callable[[pa.RecordBatch], None]]:
-    """Yield a function that writes rows of `schema`. Unless `exact`, no cell of text reads as a formula."""
-    name, uses = Counter(schema.names).most_common(1)[0]
-    if uses > 1 and format in (Format.PARQUET, Format.JSONL):
-        raise InputError(
-            f"{uses} columns are called {quoted(name)}, which a {format} file cannot hold. "
-            "Rename them, or write CSV."
-        )
-    if format is Format.PARQUET:
-        with pq.ParquetWriter(out, schema) as parquet:
-            yield parquet.write_batch
-    elif format is Format.JSONL:
-        yield lambda rows: _write_lines(out, _objects(rows))
-    elif format is Format.TEXT:
-        yield lambda rows: _write_lines(out, _one_line(rows.column(text_index)))
+def extending(
+    out: IO[bytes], format: Format, table: Table, added: pa.Schema, exact: bool, keep_dialect: bool = False
+) -> Iterator[Extend]:
+    """Yield a function that writes rows of `table`, followed by the columns of `added`.
+
+    Plain text takes only the comments. JSON that was read as JSON stays as it was written.
+    """
+    if format is Format.TEXT:
+        with writer(out, format, text_schema(["text"]), 0, exact) as write:
+            yield lambda rows, _: write(pa.record_batch({"text": strings(rows.texts)}))
+    elif format in JSON_FORMATS and table.format in JSON_FORMATS:
+        with _extend_objects(out, format, table.format, added) as extend:
+            yield extend
     else:
-        separator = "\t" if format is Format.TSV else ","
-        header = _cells(pa.array(schema.names, pa.string()), separator, exact, comments=False).to_pylist()
-        out.write(f"{separator.join(header)}\n".encode())
-
-        def write(rows: pa.RecordBatch) -> None:
-            cells = [
-                _cells(column, separator, exact, index == text_index)
-                for index, column in enumerate(rows.columns)
-            ]
-            _write_lines(out, pc.binary_join_element_wise(*cells, separator))
-
-        yield write
+        schema = extended_schema(table.schema, added)
+        kept = format is table.format and (keep_dialect or format is Format.PARQUET)
+        with writer(out, format, schema, table.text_index, exact, table.dialect if kept else None) as write:
+            yield lambda rows, new: write(pa.record_batch(rows.cells.columns + new.columns, schema=schema))
 
 
-def _cells(column: pa.Array, separator: str, exact: bool, comments: bool) -> pa.Array:
-    cells = as_text(column)
-    if is_number(column.type) or pa.types.is_boolean(column.type):
-        return cells
-    if not exact and (risky := pc.match_substring_regex(cells, _FORMULA)).true_count:
-        if not comments:  # Elsewhere -1 is a number, but the comment "+1" is text.
-            risky = pc.and_not(risky, pc.match_substring_regex(cells, _NUMBER))
-        cells = pc.if_else(risky, _joined(["'", cells]), cells)
-    if (special := pc.match_substring_regex(cells, _NEEDS_QUOTES[separator])).true_count:
-        cells = pc.if_else(special, _joined(['"', pc.replace_substring(cells, '"', '""'), '"']), cells)
-    return cells
+@contextmanager
+def copying(out: IO[bytes], table: Table) -> Iterator[Extend]:
+    """Yield a function that writes rows of `table` as they came, and adds nothing."""
+    if table.format in BINARY_FORMATS:
+        with writer(out, table.format, table.schema, table.text_index, True, table.dialect) as write:
+            yield lambda rows, _: write(rows.cells)
+        return
+    text = codecs.getwriter(table.dialect.encoding)(out, "backslashreplace")
+    if table.format is Format.JSON:
+        array = ArrayWriter(text.write)
+        yield lambda rows, _: array.write(rows.originals, rows.before)
+    else:
+        yield lambda rows, _: text.write(rows.before + "".join(rows.originals))
 
 
-def _objects(rows: pa.RecordBatch) -> pa.Array:
-    keys = as_json(pa.array(rows.schema.names, pa.string())).to_pylist()
-    whole = rows.schema.field(0).equals(OBJECTS, check_metadata=True)
-    parts: list[str | pa.Array] = []
-    for key, column in list(zip(keys, rows.columns, strict=True))[whole:]:
-        parts += [", ", f"{key}: ", as_json(column)]
-    if not whole:
-        return _joined(["{", *parts[1:], "}"])
-    opened = pc.ascii_rtrim_whitespace(pc.binary_replace_slice(rows.column(0), -1, 2**31 - 1, ""))
-    return _joined([opened, pc.if_else(pc.equal(opened, "{"), "", ", "), *parts[1:], "}"])
+@contextmanager
+def _write_objects(out: IO[bytes], format: Format, schema: pa.Schema) -> Iterator[Write]:
+    keys = spelled_keys(schema.names, format)
+    with _objects(out, format) as write:
+        yield lambda rows: write(spelled_objects(keys, rows))
 
 
-def _one_line(comments: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(as_text(comments), r"\r\n?|\n", " ")
+@contextmanager
+def _extend_objects(out: IO[bytes], format: Format, read_as: Format, added: pa.Schema) -> Iterator[Extend]:
+    keys = spelled_keys(added.names, format)
+    if format is read_as is Format.JSON:
+        array = ArrayWriter(lambda text: out.write(text.encode()))
+        yield lambda rows, new: array.write(
+            extended(strings(rows.originals), keys, new).to_pylist(), rows.before
+        )
+    else:
+        with _objects(out, format) as write:
+            yield lambda rows, new: write(extended(on_one_line(rows.originals, read_as), keys, new))
 
 
-def _joined(parts: Sequence[str | pa.Array]) -> pa.Array:
-    return pc.binary_join_element_wise(*parts, "")
-
-
-def _write_lines(out: IO[bytes], lines: pa.Array) -> None:
-    if len(lines):
-        _, offsets, data = _joined([lines, "\n"]).buffers()
-        out.write(data[: np.frombuffer(offsets, np.int32)[len(lines)]].to_pybytes())
+def _objects(out: IO[bytes], format: Format) -> AbstractContextManager[Callable[[pa.Array], None]]:
+    return write_array(out) if format is Format.JSON else write_lines(out)

@@ -16,13 +16,10 @@ from comity.errors import InputError
 from comity.server import limits
 from comity.server.errors import invalid, overloaded, too_large
 from comity.server.protocols.comity.schemas import FileOptions
-from comity.tables.formats import MEDIA_TYPES, Format, format_of
+from comity.tables.formats import MEDIA_TYPES
 from comity.tables.options import ReadOptions
 
 HEADERS = ("Content-Disposition", "Comity-Rows", "Comity-Flagged")
-
-# The size of these says nothing about the memory or disk that reading them takes.
-_PACKED_STARTS = (b"\x1f\x8b", b"PAR1")
 
 
 class Uploads:
@@ -34,8 +31,6 @@ class Uploads:
 
     async def score(self, detector: Detector, content: bytes, options: FileOptions) -> Response:
         name = re.split(r"[/\\]", options.name)[-1][-200:]
-        if content.startswith(_PACKED_STARTS) or format_of(name) is Format.PARQUET:
-            raise invalid("The server takes no gzip or Parquet files. Score this one with `comity score`.")
         if not self._busy.acquire(blocking=False):
             raise overloaded()
         unwanted = threading.Event()
@@ -81,7 +76,12 @@ class Uploads:
 
 
 def _score_options(asked: FileOptions) -> ScoreOptions:
-    reading = ReadOptions(text_column=asked.text_column, encoding=asked.encoding, quotes=asked.quotes)
+    reading = ReadOptions(
+        text_column=asked.text_column,
+        encoding=asked.encoding,
+        quotes=asked.quotes,
+        max_bytes=limits.SCORED_FILE_BYTES,
+    )
     return ScoreOptions(reading, prefix=asked.prefix, only=asked.only, explain=asked.explain, mask=asked.mask)
 
 

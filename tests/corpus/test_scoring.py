@@ -156,8 +156,8 @@ def test_a_replaced_output_keeps_its_permissions_and_links(spotter, file):
 
 
 def test_an_output_that_cannot_be_written_is_reported_before_scoring(spotter, file):
-    with pytest.raises(InputError, match=r"out\.xlsx names no format"):
-        score_file(spotter, file, file.with_name("out.xlsx"))
+    with pytest.raises(InputError, match=r"out\.docx names no format"):
+        score_file(spotter, file, file.with_name("out.docx"))
     with pytest.raises(FileNotFoundError, match=r"missing.out\.csv"):
         score_file(spotter, file, file.parent / "missing" / "out.csv")
     assert spotter.seen == []

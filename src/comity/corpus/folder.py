@@ -1,0 +1,182 @@
+"""Scoring the shards of a corpus into a folder, several at a time.
+
+Shards are scored on threads. The model, compression and Arrow all work without the GIL, so threads share one
+copy of the model, start at once, and cannot outlive a job that is killed.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+
+from comity.atomic import remove_partials
+from comity.corpus.ledger import Entry
+from comity.corpus.options import ScoreOptions
+from comity.corpus.outputs import REJECTS_SUFFIX, Output, Rejects
+from comity.corpus.scoring import Progress, score_source
+from comity.corpus.shards import Corpus, Shard
+from comity.corpus.summary import Summary
+from comity.corpus.tallies import Tallies
+from comity.detector import Detector
+from comity.errors import InputError
+from comity.tables.compression import split_suffix
+from comity.tables.errors import NoCommentsError
+from comity.tables.formats import Format, format_of
+from comity.tables.reading import find_format
+
+MOST_WORKERS = 4
+"""Each shard in hand takes memory, and more threads would only wait for the GIL to parse their rows."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Where a shard's rows go."""
+
+    shard: Shard
+    format: Format | None
+    """None for the format that it is read in."""
+    outputs: tuple[Path, ...]
+    """For the kept rows, and for the removed ones if they are written."""
+    entry: Path
+
+    @property
+    def rejects(self) -> Path:
+        return self.outputs[0].with_name(self.outputs[0].name + REJECTS_SUFFIX)
+
+    @property
+    def files(self) -> list[Path]:
+        return [*self.outputs, self.rejects]
+
+
+def plan_outputs(corpus: Corpus, folder: Path, removed: Path | None, options: ScoreOptions) -> list[Plan]:
+    """Name each shard's outputs, and check that none is another's."""
+    plans, owners = [], dict[str, Shard]()
+    for shard in corpus.shards:
+        name, format = _output_name(shard.name, options)
+        outputs = tuple(root / name for root in (folder, removed) if root is not None)
+        for output in outputs:
+            if (other := owners.setdefault(os.path.normcase(os.path.realpath(output)), shard)) is not shard:
+                raise InputError(
+                    f"{other.origin} and {shard.origin} would both be written to {output}. Rename one."
+                )
+        plans.append(Plan(shard, format, outputs, Entry.path_for(folder, outputs[0])))
+    return plans
+
+
+class FolderJob:
+    """Scores the shards that an earlier run with the same `settings` did not finish."""
+
+    def __init__(self, detector: Detector, options: ScoreOptions, settings: str, progress: Progress) -> None:
+        self._detector, self._options, self._settings, self._progress = detector, options, settings, progress
+        self._total = Summary(tallies=Tallies() if options.tally else None)
+        self._lock, self._stopped = threading.Lock(), threading.Event()
+        self._running: dict[Plan, Summary] = {}
+        self._refusal: NoCommentsError | None = None
+        self._bytes = self._bytes_done = 0
+
+    def run(self, plans: list[Plan], workers: int) -> Summary:
+        remove_partials(file for plan in plans for file in (*plan.files, plan.entry))
+        self._bytes = sum(plan.shard.size for plan in plans)
+        # The largest go first, so that no worker is left with one at the end.
+        waiting = iter(sorted(plans, key=lambda plan: -plan.shard.size))
+
+        def work() -> None:
+            while not self._stopped.is_set() and (plan := next(waiting, None)):
+                self._attempt(plan)
+
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                for worker in as_completed([pool.submit(work) for _ in range(workers)]):
+                    worker.result()
+            finally:
+                self._stopped.set()
+        if self._refusal is not None and not (self._total.rows or self._total.failures):
+            raise self._refusal
+        total = self._total
+        total.shards = dict(sorted(total.shards.items()))
+        for notes in (total.notices, total.passed_over, total.failures):
+            notes.sort(key=str)
+        total.read.sort(key=str)
+        return total
+
+    def _attempt(self, plan: Plan) -> None:
+        """Score a shard. Where bad rows are skipped, a shard that cannot be read does not stop the others."""
+        try:
+            summary, reused = self._score(plan)
+        except InputError as error:
+            if isinstance(error, NoCommentsError) and plan.shard.may_lack_comments:
+                self._refusal = self._refusal or error
+                self._total.passed_over.append(plan.shard.origin)
+            elif self._options.skip_bad_rows:
+                self._total.failures.append(str(error))
+            else:
+                raise
+            self._finish(plan, None, reused=False)
+        else:
+            self._finish(plan, summary, reused)
+
+    def _score(self, plan: Plan) -> tuple[Summary, bool]:
+        options, entry = self._options, Entry(plan.entry, plan.shard, self._settings, plan.files)
+        if (summary := entry.finished(options.tally)) is not None:
+            return summary, True
+        entry.begin()
+        for output in plan.outputs:
+            output.parent.mkdir(parents=True, exist_ok=True)
+        rejects = Rejects(plan.rejects)
+        with (
+            rejects.opened(options.skip_bad_rows) as set_aside,
+            plan.shard.source(options.reading, set_aside) as source,
+        ):
+            format = plan.format or find_format(source)
+            kept, *removed = (Output(output, format) for output in plan.outputs)
+            outputs = [kept._replace(unchanged=options.unchanged), *removed]
+            summary = score_source(
+                self._detector, source, outputs, options, lambda done: self._advance(plan, done)
+            )
+        summary = replace(summary, set_aside=rejects.count)
+        entry.finish(summary)
+        return summary, False
+
+    def _advance(self, plan: Plan, done: Summary) -> None:
+        if self._stopped.is_set():
+            raise CancelledError
+        with self._lock:
+            self._running[plan] = done
+            self._show()
+
+    def _finish(self, plan: Plan, summary: Summary | None, reused: bool) -> None:
+        with self._lock:
+            self._running.pop(plan, None)
+            self._bytes_done += plan.shard.size
+            if summary is not None:
+                self._total.add(plan.shard.name.as_posix(), summary)
+                self._total.reused += reused
+            self._show()
+
+    def _show(self) -> None:
+        parts = [self._total, *self._running.values()]
+        read = sum(plan.shard.size * (done.share_read or 0) for plan, done in self._running.items())
+        self._progress(
+            Summary(
+                rows=sum(part.rows for part in parts),
+                flagged=sum(part.flagged for part in parts),
+                share_read=(self._bytes_done + read) / max(self._bytes, 1),
+            )
+        )
+
+
+def _output_name(name: PurePath, options: ScoreOptions) -> tuple[PurePath, Format | None]:
+    """An output has its shard's name and format, unless another is asked for, or text must hold scores."""
+    format, named = options.output_format, format_of(name.name)
+    plain_text = (options.reading.format or named) is Format.TEXT
+    if format is None and (options.kaggle or (plain_text and not options.changes_comments)):
+        format = Format.CSV
+    if format is None or format is named:
+        return name, format
+    stem, compression = split_suffix(name.name)
+    if format in (Format.PARQUET, Format.XLSX):  # They compress themselves.
+        compression = ""
+    return name.with_name(f"{PurePath(stem).stem if named else stem}.{format}{compression}"), format

@@ -1,0 +1,136 @@
+"""What a job has read, scored and written. The summaries of shards add up to that of their corpus."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from comity.corpus.judging import Judgement
+from comity.corpus.tallies import Tallies
+from comity.detector import Detector
+from comity.language import unmeasured_language
+from comity.tables.errors import Notice
+from comity.tables.formats import Format
+from comity.tables.table import Rows, Table
+
+_TOTALS = ("rows", "flagged", "written", "removed", "set_aside", "empty", "title_lines")
+_SAMPLED_TEXTS = 100
+
+
+class Read(NamedTuple):
+    """What was taken for the comments."""
+
+    format: Format
+    column: str | None
+    sheet: str | None = None
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        return cls(table.format, table.text_name, table.sheet)
+
+
+@dataclass
+class Summary:
+    format: Format = Format.CSV
+    """The format of the output."""
+    read: list[Read] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    rows: int = 0
+    flagged: int = 0
+    written: int = 0
+    removed: int = 0
+    """How many rows a filter left out."""
+    set_aside: int = 0
+    empty: int = 0
+    """How many comments were empty."""
+    title_lines: int = 0
+    """How many lines above a header were passed over."""
+    by_label: Counter[str] = field(default_factory=Counter)
+    """How many comments reached each label's threshold."""
+    unmeasured: Counter[str] = field(default_factory=Counter)
+    """How many comments are in each language that the model was not measured on."""
+    estimated: bool = False
+    """Whether `unmeasured` comes from a sample."""
+    tallies: Tallies | None = None
+    share_read: float | None = None
+    """From 0 to 1, where the size of the input is known."""
+
+    shards: dict[str, Summary] = field(default_factory=dict)
+    """Those of a corpus, by name, with little more than their totals."""
+    reused: int = 0
+    """How many shards an earlier run had finished."""
+    passed_over: list[str] = field(default_factory=list)
+    """The files in a folder or zip that hold no comments."""
+    failures: list[str] = field(default_factory=list)
+    """Why each shard that could not be read was left out."""
+
+    def count(self, detector: Detector, rows: Rows, judgement: Judgement, file: str) -> None:
+        verdicts, kept = judgement.verdicts, int(judgement.kept.sum())
+        self.rows += len(rows.texts)
+        self.flagged += int(verdicts.flagged.sum())
+        self.written += kept
+        self.removed += len(rows.texts) - kept
+        self.empty += rows.texts.count("")
+        self.by_label.update(dict(zip(detector.labels, verdicts.labels.sum(axis=0).tolist(), strict=True)))
+        self.share_read = rows.share_read
+        if judgement.unmeasured is not None:
+            self.unmeasured.update(filter(None, judgement.unmeasured))
+        else:
+            # Naming a language takes longer than a model of one stage takes to score.
+            self._count_unmeasured(rows.texts, detector, len(detector.stages) == 1 and self.tallies is None)
+        if self.tallies is not None:
+            self.tallies.count(detector.labels, rows, judgement, file)
+
+    def add(self, name: str, shard: Summary) -> None:
+        for total in _TOTALS:
+            setattr(self, total, getattr(self, total) + getattr(shard, total))
+        self.by_label.update(shard.by_label)
+        self.unmeasured.update(shard.unmeasured)
+        self.estimated |= shard.estimated
+        self.read += [read for read in shard.read if read not in self.read]
+        self.notices += shard.notices
+        if self.tallies is not None and shard.tallies is not None:
+            self.tallies.add(shard.tallies)
+        totals = {total: getattr(shard, total) for total in _TOTALS}
+        self.shards[name] = Summary(shard.format, tallies=shard.tallies and shard.tallies.totals(), **totals)
+
+    def as_json(self) -> dict[str, Any]:
+        """The summary of one file, for `from_json`."""
+        stored = {
+            name: getattr(self, name)
+            for name in (*_TOTALS, "by_label", "unmeasured", "estimated", "read", "notices")
+        }
+        return stored | {"format": self.format, "tallies": self.tallies and self.tallies.as_json()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(
+            Format(stored["format"]),
+            [Read(Format(format), *rest) for format, *rest in stored["read"]],
+            [Notice(*notice) for notice in stored["notices"]],
+            tallies=None if stored["tallies"] is None else Tallies.from_json(stored["tallies"]),
+            **{name: stored[name] for name in (*_TOTALS, "estimated")},
+            by_label=Counter(stored["by_label"]),
+            unmeasured=Counter(stored["unmeasured"]),
+        )
+
+    def _count_unmeasured(self, texts: Sequence[str], detector: Detector, sampled: bool) -> None:
+        for group in _by_script(texts) if sampled else [texts]:
+            step = -(-len(group) // _SAMPLED_TEXTS) if sampled else 1
+            # Places drawn by chance, since rows may take turns between languages.
+            rows = np.random.default_rng(0).permutation(len(group))[::step].tolist()
+            found = Counter(
+                filter(None, (unmeasured_language(group[row], detector.languages) for row in rows))
+            )
+            self.unmeasured.update({code: count * len(group) // len(rows) for code, count in found.items()})
+            self.estimated |= step > 1
+
+
+def _by_script(texts: Sequence[str]) -> Iterator[list[str]]:
+    """Part plain ASCII from the rest, so that a sample does not miss a few foreign comments among English."""
+    groups = [text for text in texts if text.isascii()], [text for text in texts if not text.isascii()]
+    return filter(None, groups)

@@ -1,0 +1,142 @@
+"""What CSV and Excel share: rows of text cells under a header."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import pyarrow as pa
+
+from comity.tables.columns import find_text, find_unnamed_text
+from comity.tables.errors import Notice, OptionError
+from comity.tables.formats import Format
+from comity.tables.formats.header import is_blank
+from comity.tables.source import Source
+from comity.tables.table import (
+    CHUNK_CHARACTERS,
+    SAMPLE_ROWS,
+    Rows,
+    Table,
+    chunk_rows,
+    string_columns,
+    text_schema,
+    unit_of,
+)
+
+Record = tuple[int, list[str], str]
+"""A row's place, its cells, and how it was written."""
+
+_NO_HEADER = " If the first row is not a header, add --no-header."
+
+
+def numbered_names(width: int) -> list[str]:
+    """Name the columns of a file that has no header."""
+    return ["text"] if width == 1 else [f"column{number}" for number in range(1, width + 1)]
+
+
+def grid_table(
+    source: Source, format: Format, names: list[str], records: Iterator[Record], comments: bool, top: str = ""
+) -> Table:
+    """Make a table of the `records` below a header. `top` is the header, and any title, as written."""
+    limit, schema = chunk_rows(len(names), source.name), text_schema(names)
+    # Written as JSON, every row repeats the names.
+    limit = min(limit, 1 + 8 * CHUNK_CHARACTERS // (1 + sum(map(len, names))))
+    sample = _take(records, min(limit, SAMPLE_ROWS))
+    text_index = _text_index(source, names, sample) if comments else None
+    notices: list[Notice] = []
+    fitted = _fitted(source, format, chain(sample, records), names, text_index, notices)
+
+    def rows_of(taken: list[Record], before: str) -> Rows:
+        values = list(chain.from_iterable(cells for _, cells, _ in taken))
+        cells = pa.record_batch(string_columns(values, len(names)), schema=schema)
+        texts = [] if text_index is None else values[text_index :: len(names)]
+        places, originals = [record[0] for record in taken], [record[2] for record in taken]
+        return Rows(cells, texts, places, source.share_read(), originals, before)
+
+    def chunks() -> Iterator[Rows]:
+        yield rows_of(_take(fitted, limit), top)
+        while taken := _take(fitted, limit):
+            yield rows_of(taken, "")
+
+    text_name = None if text_index is None else names[text_index]
+    return Table(source, format, schema, chunks(), text_name, text_index, notices=notices)
+
+
+def _take(records: Iterator[Record], limit: int) -> list[Record]:
+    taken, size = [], 0
+    for record in records:
+        taken.append(record)
+        size += len(record[2])
+        if len(taken) == limit or size > CHUNK_CHARACTERS:
+            break
+    return taken
+
+
+def _text_index(source: Source, names: list[str], sample: Sequence[Record]) -> int:
+    def values(index: int) -> list[str]:
+        return [cells[index] for _, cells, _ in sample if index < len(cells)]
+
+    wanted = source.options.text_column
+    if source.options.header:
+        if wanted is None and names[0].isdigit():
+            raise OptionError(
+                f"The first row of {source.name} begins with a number, and so looks like data.{_NO_HEADER} "
+                "If it is one, choose the comments with --text-column.",
+                "header",
+            )
+        return find_text(names, wanted, source.name, values, _NO_HEADER)
+    if wanted is None:
+        return find_unnamed_text(names, source.name, values)
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    return find_text(names, by_number.get(wanted, wanted), source.name, values)
+
+
+def _fitted(
+    source: Source,
+    format: Format,
+    records: Iterator[Record],
+    names: list[str],
+    text_index: int | None,
+    notices: list[Notice],
+) -> Iterator[Record]:
+    """Yield each row at the header's width, and reject those that it would take guessing to bring there."""
+    width, unit = len(names), unit_of(format)
+    named = max((index + 1 for index, name in enumerate(names) if name.strip()), default=0)
+    previous = ""
+    for record in records:
+        place, cells, original = record
+        # In a table of one column, "" is an empty comment, and only a line with nothing on it is no row.
+        if not cells or (width > 1 and not cells[0].strip() and is_blank(cells)):
+            continue
+        if len(cells) != width:
+            lacking = format is not Format.XLSX and len(cells) < named
+            if not is_blank(cells[width:]) or (lacking and _is_fragment(cells, named, text_index, previous)):
+                reason = (
+                    f"the table has {width} columns but this row has {len(cells)}. Give it a value for each, "
+                    "with quotes around any that holds a separator or a line break."
+                )
+                source.reject(place, reason, original, unit=unit)
+                continue
+            if lacking and not notices:
+                notices.append(
+                    Notice(
+                        f"{source.name} has rows that lack their last cells, first on line {place}. "
+                        "Those cells were read as empty."
+                    )
+                )
+            record = place, cells[:width] + [""] * (width - len(cells)), original
+        previous = cells[0]
+        yield record
+
+
+def _is_fragment(cells: list[str], width: int, text_index: int | None, previous: str) -> bool:
+    """Whether a short row looks like the rest of a comment whose line break had no quotes around it."""
+    reaches_text = text_index is not None and text_index < len(cells)
+    if len(cells) < width - 1 and not reaches_text:
+        return True
+    first = cells[0].strip()
+    if text_index == 0 or not previous:
+        return False
+    return (previous.strip().isdigit() and not first.isdigit()) or (
+        not reaches_text and " " in first and " " not in previous
+    )
