@@ -1,4 +1,4 @@
-"""A small made-up task that every recipe can learn, and word vectors for it, and a stand-in for a detector."""
+"""A small made-up task that every recipe can learn, word vectors for it, and a stand-in detector."""
 
 import csv
 import io

@@ -13,6 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import comity
+from comity.corpus.job import Job
+from comity.corpus.options import ScoreOptions
 from comity.model import storage
 from comity.text.batch import MAX_TEXT_BYTES
 
@@ -92,7 +94,7 @@ def test_a_model_and_a_policy_that_only_the_driver_had_reach_the_executors(frame
 
 
 def test_each_worker_loads_once_and_scores_once_on_its_tasks_cores(frame, tmp_path, monkeypatch):
-    log, detector = tmp_path / "log", comity.load("fast", threads=8)
+    log, detector, asked = tmp_path / "log", comity.load("fast"), {}
 
     def note(*words):
         with log.open("a") as file:
@@ -106,7 +108,7 @@ def test_each_worker_loads_once_and_scores_once_on_its_tasks_cores(frame, tmp_pa
             self.__dict__.update(state)
 
         def verdicts(self, texts):
-            note("score", self._threads, len(texts))
+            note("score", len(texts))
             return self.detector.verdicts(texts)
 
     spy = Spy()
@@ -114,18 +116,46 @@ def test_each_worker_loads_once_and_scores_once_on_its_tasks_cores(frame, tmp_pa
     del detector
 
     class Parcel:  # A broadcast uses plain pickle, which cannot send a local class.
-        labels = spy.labels
+        labels, policy = spy.labels, None
 
         def __reduce__(self):
             return cloudpickle.loads, (cloudpickle.dumps(spy),)
 
-    monkeypatch.setattr("comity.spark.load", lambda *_, **__: Parcel())
+    monkeypatch.setattr("comity.spark.load", lambda *_, **options: asked.update(options) or Parcel())
     assert len(score(frame(8, text=TEXTS), "text").where("flagged").collect()) == len(TEXTS) // 4
     entries = [line.split() for line in log.read_text().splitlines()]
-    loads, calls = ([rest for first, *rest in entries if first == kind] for kind in ("load", "score"))
-    assert 1 <= len(loads) <= 2
-    assert {threads for threads, _ in calls} == {"1"}
-    assert sum(int(rows) for _, rows in calls) == len(TEXTS)
+    assert 1 <= sum(kind == "load" for kind, _ in entries) <= 2
+    assert sum(int(rows) for kind, rows in entries if kind == "score") == len(TEXTS)
+    assert asked["threads"] == 1
+
+
+def test_a_nested_text_is_masked_and_filtered_by_its_flagged_share(frame):
+    page, thai = f"{KIND} " * 20 + RUDE, "วันนี้อากาศดีมาก ฉันจะไปเดินเล่นที่สวนสาธารณะกับเพื่อน"
+    detector, texts = comity.load("fast", all_labels=True), [f"{RUDE} {KIND}", page, thai, None, RUDE]
+    options = {"model": "fast", "all_labels": True, "mask": True, "unmeasured_language": True}
+    documents = frame(doc=[{"text": text, "n": 1} for text in texts])
+    scored = score(documents, "doc.text", max_flagged_share=0.7, **options)
+    added = [*detector.labels, "flagged", "flagged_share", "unmeasured_language", "error"]
+    assert scored.columns == ["id", "doc", *added]
+    rows = sorted(scored.collect())
+    assert [row.doc.text for row in rows] == [*map(detector.mask, texts[:3]), None]
+    assert "*****" in rows[0].doc.text
+    np.testing.assert_allclose([row.flagged_share for row in rows[:3]], detector.flagged_share(texts[:3]))
+    assert [row.unmeasured_language for row in rows] == [None, None, "th", None]
+
+
+def test_spark_reads_its_own_file_after_comity_score(spark, tmp_path):
+    times = "timestamp'9999-12-31 00:00:00' as until, array(timestamp'1000-01-01 01:02:03.000004') as since"
+    for name, more in (("times", ""), ("mixed", ", timestamp_ntz'2020-01-02 03:04:05' as local")):
+        written, scored = tmp_path / name, tmp_path / f"{name} scored"
+        original = spark.sql(f"select '{RUDE}' as text, {times}{more}")
+        original.write.parquet(str(written))
+        options = ScoreOptions(explain=True, flagged_share=True)
+        Job([str(written)], str(scored), options, model="fast").run(lambda done: None)
+        read = spark.read.parquet(str(scored))
+        assert read.select(original.columns).dtypes == original.dtypes
+        assert read.select(original.columns).exceptAll(original).isEmpty()
+        assert read.where("flagged and toxic > 0 and size(spans) > 0 and flagged_share > 0").count() == 1
 
 
 def test_the_job_in_the_docs_keeps_the_clean_comments(frame, tmp_path, monkeypatch):

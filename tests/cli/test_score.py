@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import os
@@ -52,6 +53,7 @@ def test_the_example_gets_the_librarys_scores():
     np.testing.assert_allclose(scores, detector.predict_proba(texts), atol=1e-6)
     flagged = [detector.score(text).flagged for text in texts]
     assert [row["flagged"] == "true" for row in rows] == flagged
+    assert "as CSV, with the comments in the column 'comment'" in result.stderr
     assert "Scored 12 comments" in result.stderr
     assert f"{sum(flagged)} flagged" in result.stderr
 
@@ -126,6 +128,45 @@ def test_an_interrupted_run_leaves_the_earlier_output(tmp_path, number):
         assert process.communicate(timeout=60)[1] == b""
     assert process.returncode == 128 + number
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_bad_row_stops_the_job_and_names_the_option_that_sets_it_aside(tmp_path):
+    (tmp_path / "in.csv").write_text("id,text\n1,a,b\n2,fine\n")
+    assert "--bad-rows skip" in str(score(tmp_path / "in.csv").exception)
+    result = score(tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--bad-rows", "skip", "--quiet")
+    assert result.stderr == f"Set aside 1 bad row. See {tmp_path / 'out.csv.rejects'} for the reasons.\n"
+    assert json.loads((tmp_path / "out.csv.rejects").read_bytes())["line"] == 2
+
+
+def test_the_summary_names_a_language_that_was_not_measured():
+    result = score("--input-format", "txt", input="วันนี้อากาศดีมาก ฉันจะไปเดินเล่นที่สวนสาธารณะกับเพื่อน\n")
+    assert "1 comment is in a language that the model was not measured on (th 1)" in result.stderr
+
+
+def test_all_labels_get_a_column():
+    header = score(EXAMPLE, "--all-labels").stdout.splitlines()[0]
+    assert header.endswith(",".join([*comity.load("fast", all_labels=True).labels, "flagged"]))
+
+
+@posix_only
+def test_a_corpus_job_that_is_killed_goes_on_where_it_stopped(tmp_path):
+    def written(name):
+        files = (path for path in (tmp_path / name).rglob("*") if path.is_file())
+        return {path.relative_to(tmp_path / name): path.read_bytes() for path in files}
+
+    def arguments(name):
+        return [tmp_path / "in", "-o", tmp_path / name / "kept", "--removed", tmp_path / name / "removed"]
+
+    (tmp_path / "in").mkdir()
+    for number in range(40):
+        (tmp_path / "in" / f"{number}.txt.gz").write_bytes(gzip.compress(CORPUS.encode() * 1000))
+    assert "Wrote 40,000 removed rows" in score(*arguments("whole")).stderr
+    with subprocess.Popen([*COMMAND, *arguments("broken")]) as process:
+        while process.poll() is None and len(list(tmp_path.glob("broken/kept/.comity/[!.]*"))) < 2:
+            time.sleep(0.005)
+        process.kill()
+    assert "that an earlier run finished" in score(*arguments("broken")).stderr
+    assert written("broken") == written("whole")
 
 
 @posix_only
