@@ -94,7 +94,7 @@ def test_a_model_and_a_policy_that_only_the_driver_had_reach_the_executors(frame
 
 
 def test_each_worker_loads_once_and_scores_once_on_its_tasks_cores(frame, tmp_path, monkeypatch):
-    log, detector, asked = tmp_path / "log", comity.load("fast"), {}
+    log, detector = tmp_path / "log", comity.load("fast", threads=8)
 
     def note(*words):
         with log.open("a") as file:
@@ -108,7 +108,7 @@ def test_each_worker_loads_once_and_scores_once_on_its_tasks_cores(frame, tmp_pa
             self.__dict__.update(state)
 
         def verdicts(self, texts):
-            note("score", len(texts))
+            note("score", self.threads, len(texts))
             return self.detector.verdicts(texts)
 
     spy = Spy()
@@ -121,12 +121,13 @@ def test_each_worker_loads_once_and_scores_once_on_its_tasks_cores(frame, tmp_pa
         def __reduce__(self):
             return cloudpickle.loads, (cloudpickle.dumps(spy),)
 
-    monkeypatch.setattr("comity.spark.load", lambda *_, **options: asked.update(options) or Parcel())
+    monkeypatch.setattr("comity.spark.load", lambda *_, **__: Parcel())
     assert len(score(frame(8, text=TEXTS), "text").where("flagged").collect()) == len(TEXTS) // 4
     entries = [line.split() for line in log.read_text().splitlines()]
-    assert 1 <= sum(kind == "load" for kind, _ in entries) <= 2
-    assert sum(int(rows) for kind, rows in entries if kind == "score") == len(TEXTS)
-    assert asked["threads"] == 1
+    loads, calls = ([rest for first, *rest in entries if first == kind] for kind in ("load", "score"))
+    assert 1 <= len(loads) <= 2
+    assert {threads for threads, _ in calls} == {"1"}
+    assert sum(int(rows) for _, rows in calls) == len(TEXTS)
 
 
 def test_a_nested_text_is_masked_and_filtered_by_its_flagged_share(frame):

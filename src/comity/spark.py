@@ -15,6 +15,7 @@ from comity.tables.columns import find, listed
 from comity.text.batch import MAX_TEXT_BYTES
 
 with needs_extra("spark"):
+    from pyspark import Broadcast, TaskContext
     from pyspark.sql import Column, DataFrame, functions, types
     from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -52,9 +53,7 @@ def score(
         max_flagged_share=max_flagged_share,
         unmeasured_language=unmeasured_language,
     )
-    session = dataframe.sparkSession
-    threads = int(session.conf.get("spark.task.cpus", None) or 1)
-    detector = load(model, threads=threads, policy=policy, all_labels=all_labels)
+    detector = load(model, policy=policy, all_labels=all_labels)
     added = added_schema(detector, options)
     _check_clash(dataframe.columns, [*added.names, prefix + "error"])
 
@@ -68,10 +67,10 @@ def score(
     sound, verdicts = functions.isnull(_PROBLEM), functions.col(_VERDICTS)
     fields = [(f"_{index}", type) for index, type in enumerate(added.types)]
     schema = pa.schema([*fields, (_KEPT, pa.bool_()), (_MASKED, pa.string())])
-    shipped = session.sparkContext.broadcast(detector)
+    shipped = dataframe.sparkSession.sparkContext.broadcast(detector)
 
     def verdicts_of(texts: pa.Array) -> pa.Array:
-        return _verdicts(shipped.value, texts, options, schema)  # A worker process loads the value once.
+        return _verdicts(shipped, texts, options, schema)
 
     # Otherwise Spark would score the text once more for each later filter on the results.
     udf = functions.arrow_udf(verdicts_of, from_arrow_schema(schema)).asNondeterministic()
@@ -126,7 +125,12 @@ def _check_clash(columns: list[str], added: list[str]) -> None:
         )
 
 
-def _verdicts(detector: Detector, texts: pa.Array, options: ScoreOptions, schema: pa.Schema) -> pa.Array:
+def _verdicts(
+    shipped: Broadcast[Detector], texts: pa.Array, options: ScoreOptions, schema: pa.Schema
+) -> pa.Array:
+    detector = shipped.value  # A worker process loads this once, and runs one task at a time.
+    if task := TaskContext.get():
+        detector.threads = task.cpus()
     judgement = judge(detector, texts, options)
     masked = pa.array(map(judgement.masked.get, range(len(texts))), pa.string())
     return pa.StructArray.from_arrays([*judgement.added.columns, judgement.kept, masked], schema.names)

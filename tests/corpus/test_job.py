@@ -30,7 +30,9 @@ def write(name, text):
 @pytest.fixture
 def run(spotter, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("comity.corpus.job.load", lambda *_, **__: spotter)
+    monkeypatch.setattr(
+        "comity.corpus.job.load", lambda *_, threads, **__: vars(spotter).update(threads=threads) or spotter
+    )
     for name in SHARDS:
         write(f"in/{name}", LINES)
 

@@ -17,7 +17,7 @@ from comity.corpus.outputs import REJECTS_SUFFIX
 from comity.corpus.scoring import Progress, score_file
 from comity.corpus.shards import Corpus, find_corpus, is_corpus, name_of
 from comity.corpus.summary import Summary
-from comity.detector import Detector, _cores, load
+from comity.detector import Detector, load
 from comity.errors import InputError
 from comity.tables.compression import split_suffix
 from comity.tables.formats import format_of
@@ -80,7 +80,7 @@ class Job:
         self._check_apart(read, written)
         remove_partials(written)
         return score_file(
-            self._detector(self.threads),
+            self._detector(),
             file,
             self.output,
             self.options,
@@ -96,16 +96,16 @@ class Job:
         plans = plan_outputs(corpus, folder, self.removed, self.options)
         self._check_apart(corpus.files, [*(output for plan in plans for output in plan.outputs), *reports])
         remove_partials(reports)
-        cores = self.threads or _cores()
-        workers = min(cores, len(plans), MOST_WORKERS)
-        detector = self._detector(cores // workers)
+        detector = self._detector()
+        workers = min(detector.threads, len(plans), MOST_WORKERS)
+        detector.threads //= workers
         settings = settings_digest(self.model, self.policy, self.all_labels, self.options)
         summary = FolderJob(detector, self.options, settings, progress).run(plans, workers)
         summary.passed_over = sorted({*summary.passed_over, *corpus.passed_over})
         return summary
 
-    def _detector(self, threads: int | None) -> Detector:
-        return load(self.model, threads=threads, policy=self.policy, all_labels=self.all_labels)
+    def _detector(self) -> Detector:
+        return load(self.model, threads=self.threads, policy=self.policy, all_labels=self.all_labels)
 
     def _check_apart(self, read: Iterable[Path], written: Iterable[Path]) -> None:
         """Refuse, before any work, an output that is an input or another output."""
