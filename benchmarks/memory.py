@@ -1,16 +1,18 @@
 """Measure the peak memory of `comity score` on a million rows, and on a tenth of them.
 
-    python benchmarks/memory.py DATA_FOLDER
+    python benchmarks/memory.py DATA_FOLDER [--format json] [--shard-rows 10000]
 
 The rows are Jigsaw's dev comments, repeated. A million take 1 GB of temporary files. Needs Linux or macOS.
 """
 
 import argparse
 import os
+import shutil
+import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -18,7 +20,41 @@ from comity.tables.formats import Format
 from comity.tables.labelled import read_texts
 from comity.tables.writing import writer
 
-TARGET_MB = 600
+# A child's peak memory starts from its parent's, so a small process stands between this one and the command.
+_MEASURING = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_maxrss, time.perf_counter() - start, usage.ru_utime + usage.ru_stime)
+sys.exit(bool(status))
+"""
+
+
+class Run(NamedTuple):
+    megabytes: float
+    seconds: float
+    cpu_seconds: float
+
+
+def measure(command: list[str]) -> Run:
+    """Run a whole process, and return its peak resident memory and its time."""
+    peak, *times = map(float, subprocess.check_output([sys.executable, "-c", _MEASURING, *command]).split())
+    return Run(peak * (1 if sys.platform == "darwin" else 1024) / 1e6, *times)
+
+
+def score_command(folder: Path, out: Path, model: str) -> list[str]:
+    return [
+        sys.executable,
+        "-m",
+        "comity",
+        "score",
+        os.fspath(folder),
+        "-q",
+        "-m",
+        model,
+        "-o",
+        os.fspath(out),
+    ]
 
 
 def write_rows(path: Path, format: Format, texts: list[str], rows: int) -> None:
@@ -29,36 +65,31 @@ def write_rows(path: Path, format: Format, texts: list[str], rows: int) -> None:
             write(pa.record_batch([pa.array(ids), comments[: len(ids)]], schema=schema))
 
 
-def score(file: Path, model: str) -> tuple[float, float]:
-    """Return the peak resident megabytes and the seconds of a whole `comity score` process."""
-    options = ["--quiet", "--model", model, "-o", str(file.with_stem("scored"))]
-    command = [sys.executable, "-m", "comity", "score", str(file), *options]
-    start = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
-    if status:
-        sys.exit("comity score failed.")
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6, time.perf_counter() - start
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path, help="a folder that holds jigsaw/dev.parquet")
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--shard-rows", type=int, help="spread the rows over files of this many")
     parser.add_argument("--model", default="balanced")
-    parser.add_argument("--format", choices=["csv", "tsv", "jsonl", "parquet"], default="csv")
+    parser.add_argument("--format", type=Format, choices=list(Format), default=Format.CSV)
     options = parser.parse_args()
     texts = read_texts(options.data / "jigsaw" / "dev.parquet")
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, f"comments.{options.format}")
-        write_rows(file, Format(options.format), texts, 1000)
-        score(file, options.model)  # The first run compiles the kernels, which takes memory of its own.
-        for rows in (options.rows // 10, options.rows):
-            write_rows(file, Format(options.format), texts, rows)
-            megabytes, seconds = score(file, options.model)
-            verdict = f"target under {TARGET_MB} MB: {'met' if megabytes < TARGET_MB else 'missed'}"
-            print(f"{rows:>10,} rows {megabytes:6.0f} MB {seconds:7.1f} s  {verdict}", flush=True)
+
+    def run(rows: int) -> Run:
+        with tempfile.TemporaryDirectory() as name:
+            folder, each = Path(name, "comments"), min(rows, options.shard_rows or rows)
+            folder.mkdir()
+            write_rows(first := folder / f"0.{options.format}", options.format, texts, each)
+            for number in range(1, rows // each):
+                shutil.copy(first, first.with_stem(str(number)))
+            return measure(score_command(folder, Path(name, "scored"), options.model))
+
+    run(1000)  # The first run compiles the kernels, which takes memory of its own.
+    for rows in (options.rows // 10, options.rows):
+        megabytes, seconds, _ = run(rows)
+        print(f"{rows:>10,} rows {megabytes:6.0f} MB {seconds:7.1f} s", flush=True)
 
 
 if __name__ == "__main__":

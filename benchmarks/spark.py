@@ -104,7 +104,7 @@ def main() -> None:
     print(f"{options.rows:,} comments, model {options.model}; largest difference in a score {gap:.1g}")
     print(f"comity score, {EXECUTORS} threads  {options.rows / alone:>9,.0f} comments a second")
     print(f"Spark, {EXECUTORS} executors       {options.rows / spread:>9,.0f} comments a second")
-    print(f"Spark has {alone / spread:.2f} of the throughput (target 0.5)")
+    print(f"Spark has {alone / spread:.2f} of the throughput")
     print(f"A billion comments would take {1e9 / options.rows * spread * EXECUTORS / 3600:,.1f} core-hours")
 
 

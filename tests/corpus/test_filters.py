@@ -83,9 +83,9 @@ def test_unmeasured_languages_are_counted_and_can_get_a_column(score_bytes):
     ]
 
 
-@pytest.mark.parametrize(("english", "thai"), [(3000, 3), (1000, 1000)])
+@pytest.mark.parametrize(("english", "thai"), [(6000, 3), (4000, 4000)])
 def test_a_model_of_one_stage_counts_languages_in_a_sample(spotter, english, thai):
     spotter.stages = ("screen",)
     file = io.BytesIO(("Thank you for the help\n" * english + f"{THAI}\n" * thai).encode())
     summary = score_file(spotter, file, io.BytesIO(), name="in.txt")
-    assert (summary.unmeasured, summary.estimated) == ({"th": thai}, True)
+    assert (summary.unmeasured, summary.estimated) == ({"th": thai}, thai > 3)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -157,6 +158,8 @@ def score(
         tally=report is not None,
     )
 
+    # Arrow's own allocator keeps about 20 MB more for each thread, and is no quicker here.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from comity.corpus import wording
     from comity.corpus.job import Job
 

@@ -10,6 +10,7 @@ import os
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePath
 
 from comity.atomic import remove_partials
@@ -75,11 +76,11 @@ class FolderJob:
         self._lock, self._stopped = threading.Lock(), threading.Event()
         self._running: dict[Plan, Summary] = {}
         self._refusal: NoCommentsError | None = None
-        self._bytes = self._bytes_done = 0
+        self._shards = self._bytes = self._bytes_done = 0
 
     def run(self, plans: list[Plan], workers: int) -> Summary:
         remove_partials(file for plan in plans for file in (*plan.files, plan.entry))
-        self._bytes = sum(plan.shard.size for plan in plans)
+        self._shards, self._bytes = len(plans), sum(plan.shard.size for plan in plans)
         # The largest go first, so that no worker is left with one at the end.
         waiting = iter(sorted(plans, key=lambda plan: -plan.shard.size))
 
@@ -134,7 +135,7 @@ class FolderJob:
             kept, *removed = (Output(output, format) for output in plan.outputs)
             outputs = [kept._replace(unchanged=options.unchanged), *removed]
             summary = score_source(
-                self._detector, source, outputs, options, lambda done: self._advance(plan, done)
+                self._detector, source, outputs, options, partial(self._advance, plan), self._shards
             )
         summary = replace(summary, set_aside=rejects.count)
         entry.finish(summary)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -19,6 +20,7 @@ from comity.corpus.shards import Corpus, find_corpus, is_corpus, name_of
 from comity.corpus.summary import Summary
 from comity.detector import Detector, load
 from comity.errors import InputError
+from comity.language import language_of
 from comity.tables.compression import split_suffix
 from comity.tables.formats import format_of
 
@@ -96,7 +98,10 @@ class Job:
         plans = plan_outputs(corpus, folder, self.removed, self.options)
         self._check_apart(corpus.files, [*(output for plan in plans for output in plan.outputs), *reports])
         remove_partials(reports)
-        detector = self._detector()
+        with ThreadPoolExecutor(1) as pool:
+            # The language identifier needs twice its size while it loads, so it loads before any rows do.
+            pool.submit(language_of, "Reliable sources required")
+            detector = self._detector()
         workers = min(detector.threads, len(plans), MOST_WORKERS)
         detector.threads //= workers
         settings = settings_digest(self.model, self.policy, self.all_labels, self.options)

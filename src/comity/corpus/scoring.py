@@ -75,9 +75,17 @@ def score_file(
 
 
 def score_source(
-    detector: Detector, source: Source, outputs: Sequence[Output], options: ScoreOptions, progress: Progress
+    detector: Detector,
+    source: Source,
+    outputs: Sequence[Output],
+    options: ScoreOptions,
+    progress: Progress,
+    shards: int = 1,
 ) -> Summary:
-    """Write the kept rows to the first of `outputs`, and the removed ones to the second, if there is one."""
+    """Write the kept rows to the first of `outputs`, and the removed ones to the second, if there is one.
+
+    `shards` is the number of files in the job that this one is part of.
+    """
     added, read_as = added_schema(detector, options), find_format(source)
     for output in outputs:
         check_output(output, read_as, detector.labels, options)
@@ -99,5 +107,9 @@ def score_source(
             for write, wanted in zip(writers, (judgement.kept, ~judgement.kept), strict=False):
                 write(masked.kept(wanted), filtered(judgement.added, wanted))
             summary.count(detector, rows, judgement, table.name)
+            if judgement.unmeasured is None:
+                summary.count_languages(detector, rows.texts, shards)
+            else:
+                summary.unmeasured.update(filter(None, judgement.unmeasured))
             progress(summary)
     return summary

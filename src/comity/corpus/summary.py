@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any, NamedTuple, Self
-
-import numpy as np
 
 from comity.corpus.judging import Judgement
 from comity.corpus.tallies import Tallies
@@ -18,7 +18,12 @@ from comity.tables.formats import Format
 from comity.tables.table import Rows, Table
 
 _TOTALS = ("rows", "flagged", "written", "removed", "set_aside", "empty", "title_lines")
-_SAMPLED_TEXTS = 100
+
+# Naming a comment's language takes several times as long as `fast` takes to score it. So a large job names
+# those of its first rows, and then of a sample. A cascade is slower, and can afford ten times as many.
+_IDENTIFIED_ROWS = 2_000
+_SAMPLED_SHARE = 0.004
+_FEWEST_SAMPLED = 12
 
 
 class Read(NamedTuple):
@@ -77,13 +82,19 @@ class Summary:
         self.empty += rows.texts.count("")
         self.by_label.update(dict(zip(detector.labels, verdicts.labels.sum(axis=0).tolist(), strict=True)))
         self.share_read = rows.share_read
-        if judgement.unmeasured is not None:
-            self.unmeasured.update(filter(None, judgement.unmeasured))
-        else:
-            # Naming a language takes longer than a model of one stage takes to score.
-            self._count_unmeasured(rows.texts, detector, len(detector.stages) == 1 and self.tallies is None)
         if self.tallies is not None:
             self.tallies.count(detector.labels, rows, judgement, file)
+
+    def count_languages(self, detector: Detector, texts: Sequence[str], shards: int) -> None:
+        """Count the unmeasured languages of the rows that were counted last. The job has `shards` files."""
+        effort = 1 if len(detector.stages) == 1 else 10
+        exact = self.tallies is not None or self.rows <= effort * _IDENTIFIED_ROWS / shards
+        for group in [texts] if exact else _by_script(texts):
+            size = len(group) if exact else max(_FEWEST_SAMPLED, int(effort * _SAMPLED_SHARE * len(group)))
+            sample = group if size >= len(group) else random.Random(0).sample(group, size)
+            found = Counter(filter(None, (unmeasured_language(text, detector.languages) for text in sample)))
+            self.unmeasured.update({code: count * len(group) // len(sample) for code, count in found.items()})
+            self.estimated |= bool(found) and len(sample) < len(group)
 
     def add(self, name: str, shard: Summary) -> None:
         for total in _TOTALS:
@@ -118,19 +129,10 @@ class Summary:
             unmeasured=Counter(stored["unmeasured"]),
         )
 
-    def _count_unmeasured(self, texts: Sequence[str], detector: Detector, sampled: bool) -> None:
-        for group in _by_script(texts) if sampled else [texts]:
-            step = -(-len(group) // _SAMPLED_TEXTS) if sampled else 1
-            # Places drawn by chance, since rows may take turns between languages.
-            rows = np.random.default_rng(0).permutation(len(group))[::step].tolist()
-            found = Counter(
-                filter(None, (unmeasured_language(group[row], detector.languages) for row in rows))
-            )
-            self.unmeasured.update({code: count * len(group) // len(rows) for code, count in found.items()})
-            self.estimated |= step > 1
 
-
-def _by_script(texts: Sequence[str]) -> Iterator[list[str]]:
-    """Part plain ASCII from the rest, so that a sample does not miss a few foreign comments among English."""
-    groups = [text for text in texts if text.isascii()], [text for text in texts if not text.isascii()]
-    return filter(None, groups)
+def _by_script(texts: Sequence[str]) -> list[list[str]]:
+    """Part ASCII, mostly ASCII and the rest, so that a sample does not miss a few foreign comments."""
+    groups = [[text for text in texts if text.isascii()], [], []]
+    for text in filterfalse(str.isascii, texts):
+        groups[1 + (len(text.encode("ascii", "ignore")) < 0.9 * len(text))].append(text)
+    return groups

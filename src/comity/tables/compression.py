@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bz2
-import gzip
 import lzma
 import re
 import sys
@@ -21,13 +20,21 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+# With zlib, gzip takes longer than the scoring. ISA-L is five times as quick, but lacks Windows on ARM.
+if sys.platform == "win32":
+    from gzip import GzipFile
+    from zlib import error as gzip_error
+else:
+    from isal.igzip import IGzipFile as GzipFile
+    from isal.isal_zlib import error as gzip_error
+
 MAX_RATIO = 500
 """How many times its own size a file may unpack to, beyond `FREE_BYTES`. Comments reach 5 to 50."""
 FREE_BYTES = 64_000_000
 MAX_MEMBERS = 200_000
 ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 
-DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+DAMAGE = (EOFError, OSError, gzip_error, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 """What reading a damaged stream raises."""
 
 # Reddit's dumps are made with `zstd --long=31`, the largest window there is.
@@ -44,7 +51,9 @@ class Codec(NamedTuple):
 
 # Output is compressed at the quickest levels: the defaults take several times as long as the scoring.
 CODECS = {
-    ".gz": Codec("gzip", rb"\x1f\x8b", gzip.open, lambda out: gzip.GzipFile("", "wb", 1, out, mtime=0)),
+    ".gz": Codec(
+        "gzip", rb"\x1f\x8b", partial(GzipFile, "", "rb", 1), lambda out: GzipFile("", "wb", 1, out, mtime=0)
+    ),
     ".zst": Codec(
         "zstd",
         rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",

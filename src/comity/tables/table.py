@@ -17,7 +17,7 @@ from comity.tables.source import Source
 from comity.text.batch import MAX_TEXT_BYTES
 
 CHUNK_ROWS = 8192
-CHUNK_CHARACTERS = 4_000_000
+CHUNK_CHARACTERS = 2_000_000
 CHUNK_CELLS = 400_000
 MAX_COLUMNS = 16_384
 SAMPLE_ROWS = 200
