@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 
 import httpx
@@ -17,6 +17,7 @@ from comity.model import storage
 from comity.server.app import create_app
 from comity.server.connection import Connection
 from comity.server.loading import Served, load_served
+from comity.server.protocols.review.upkeep import upkeep
 from comity.server.running import listen
 from comity.server.settings import Settings
 
@@ -74,12 +75,14 @@ def hooked(served):
 
 @contextmanager
 def serving(settings, served):
-    config = uvicorn.Config(create_app(settings, served), http=Connection, log_config=None, access_log=False)
-    server, listener = uvicorn.Server(config), listen(replace(settings, port=0))
-    threading.Thread(target=server.run, args=([listener],), daemon=True).start()
-    with connect(f"http://127.0.0.1:{listener.getsockname()[1]}") as client:
-        yield client
-    server.should_exit = True
+    with upkeep(settings) if settings.review else nullcontext():
+        app = create_app(settings, served)
+        server = uvicorn.Server(uvicorn.Config(app, http=Connection, log_config=None, access_log=False))
+        listener = listen(replace(settings, port=0))
+        threading.Thread(target=server.run, args=([listener],), daemon=True).start()
+        with connect(f"http://127.0.0.1:{listener.getsockname()[1]}") as client:
+            yield client
+        server.should_exit = True
 
 
 def connect(url):

@@ -7,7 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from comity.cli import app
-from comity.server import feedback
+from comity.errors import InputError
+from comity.review import feedback, store
 from comity.tables.labelled import read_labelled
 
 SUGGEST = "/v1alpha1/comments:suggestscore"
@@ -67,9 +68,39 @@ def test_training_reads_the_export(serve, feedback_db, tmp_path, extension):
     np.testing.assert_array_equal(data.targets, [[0, 0.75], [np.nan, 1]])
 
 
-def test_an_exported_comment_is_no_formula(feedback_db):
-    feedback.add(feedback_db, [feedback.Suggestion("=1+1", [feedback.SuggestedScore("toxic", 0)])])
-    assert export(feedback_db) == "text,toxic\n'=1+1,0\n"
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [
+        ("@bob you fool", "@bob you fool"),
+        ("=1+1", "'=1+1"),
+        ("-1 from me", "'-1 from me"),
+        ("+1", "'+1"),
+        ("@SUM(1)", "'@SUM(1)"),
+        ("'tis true", "'tis true"),
+    ],
+)
+def test_an_exported_comment_is_no_formula(feedback_db, text, cell):
+    feedback.add(feedback_db, [feedback.Suggestion(text, [feedback.SuggestedScore("toxic", 0)])])
+    assert export(feedback_db) == f"text,toxic\n{cell},0\n"
+
+
+def test_the_export_does_not_overwrite_the_database(tmp_path):
+    feedback.add(
+        database := tmp_path / "db.csv", [feedback.Suggestion("Hi", [feedback.SuggestedScore("toxic", 0)])]
+    )
+    (tmp_path / "link.csv").symlink_to(database)
+    before = database.read_bytes()
+    for name in ("db.csv", "link.csv"):
+        with pytest.raises(InputError, match="would overwrite the database"):
+            export(database, "-o", tmp_path / name)
+    assert database.read_bytes() == before
+
+
+def test_feedback_keeps_its_language(serve, altered, feedback_db):
+    client = serve(altered(languages=("en", "es")))
+    suggest(client, "Muchas gracias por la respuesta, ahora todo funciona bien.", {"TOXICITY": 0})
+    suggest(client, "Tonto", {"TOXICITY": 1}, languages=["es-MX"])
+    assert [line.rpartition(",")[2] for line in export(feedback_db).splitlines()] == ["language", "es", "es"]
 
 
 def test_malformed_suggestions_store_nothing(serve, feedback_db):
@@ -111,24 +142,24 @@ def test_a_full_disk_is_reported_and_loses_nothing(serve, feedback_db, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [("user_version = 2", "newer"), ("application_id = 5", "another program")]
+    ("change", "cause"), [("user_version = 3", "newer"), ("application_id = 5", "another program")]
 )
 def test_a_database_that_is_not_ours_is_left_alone(feedback_db, change, cause):
     feedback.add(feedback_db, [])
     with closing(sqlite3.connect(feedback_db)) as db:
         db.execute(f"PRAGMA {change}")
     before = feedback_db.read_bytes()
-    for use in (feedback.check, export, lambda path: feedback.add(path, [])):
-        with pytest.raises(feedback.FeedbackError, match=cause):
+    for use in (store.check, export, lambda path: feedback.add(path, [])):
+        with pytest.raises(store.StoreError, match=cause):
             use(feedback_db)
     assert feedback_db.read_bytes() == before
 
 
 def test_a_missing_or_damaged_file_leaves_an_earlier_export(feedback_db, tmp_path):
     (out := tmp_path / "out.csv").write_text("earlier")
-    with pytest.raises(feedback.FeedbackError, match="does not exist"):
+    with pytest.raises(store.StoreError, match="does not exist"):
         export(feedback_db, "-o", out)
     feedback_db.write_text("not SQLite " * 20)
-    with pytest.raises(feedback.FeedbackError, match="not a database"):
+    with pytest.raises(store.StoreError, match="not a database"):
         export(feedback_db, "-o", out)
     assert out.read_text() == "earlier"

@@ -13,7 +13,8 @@ from typer.testing import CliRunner
 
 from comity import ComityError, load
 from comity.cli import app
-from comity.server import feedback, running
+from comity.review import feedback, store
+from comity.server import running
 from comity.server.settings import Settings
 
 
@@ -71,8 +72,8 @@ def test_workers_share_metrics_and_limits_and_a_kill_loses_no_acknowledged_row(l
             assert sum(float(line.split()[-1]) for line in counts) == statuses.count(200)
         list(pool.map(suggest, range(60)))
     assert 30 <= len(acknowledged) < 60
-    with feedback.labelled(feedback_db) as (_, rows):
-        assert dict(rows).keys() >= set(acknowledged)
+    with store.reading(feedback_db) as db:
+        assert {example.text for example in feedback.suggested(db)} >= set(acknowledged)
 
 
 def test_every_protocol_answers_and_the_start_says_what_is_not_detected(launch):

@@ -18,6 +18,7 @@ from comity.cli import (
     feedback,
     policy,
     recipes,
+    review,
     score,
     serve,
     thresholds,
@@ -35,6 +36,7 @@ app = typer.Typer(
 app.command()(check.check)
 app.command()(score.score)
 app.command()(serve.serve)
+app.add_typer(review.app, name="review")
 app.add_typer(feedback.app, name="feedback")
 app.command()(recipes.recipes)
 app.command()(train.train)

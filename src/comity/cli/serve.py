@@ -8,7 +8,13 @@ from comity.errors import needs_extra
 from comity.server.settings import DEFAULT_FEEDBACK_DB, Settings
 
 FeedbackDb = Annotated[
-    str, typer.Option(envvar="COMITY_FEEDBACK_DB", help="The SQLite file of suggested scores.")
+    str, typer.Option(envvar="COMITY_FEEDBACK_DB", help="The SQLite file of feedback and the review queue.")
+]
+ReviewSample = Annotated[
+    float,
+    typer.Option(
+        envvar="COMITY_REVIEW_SAMPLE", min=0, max=1, help="The share of allowed comments to queue too."
+    ),
 ]
 
 
@@ -35,6 +41,12 @@ def serve(
     api_keys: Annotated[
         list[str] | None, _option("--api-key", "A key that callers must send. Repeat for more.", "API_KEYS")
     ] = None,
+    named_keys: Annotated[
+        list[str] | None,
+        _option(
+            "--named-key", "NAME:ROLE:KEY, for a caller, moderator or admin. Repeat for more.", "NAMED_KEYS"
+        ),
+    ] = None,
     allow_no_keys: Annotated[bool, _option("--allow-no-keys", "Serve other machines without keys.")] = False,
     rate_limit: Annotated[
         int | None, _option("--rate-limit", "Requests a minute for each key.", min=1)
@@ -51,6 +63,13 @@ def serve(
     access_log: Annotated[
         bool, _option("--access-log", "Log each request, without comments or keys.")
     ] = False,
+    review: Annotated[bool, _option("--review", "Keep a queue for moderators, at /review.")] = False,
+    review_sample: ReviewSample = Settings.review_sample,
+    review_expire_days: Annotated[
+        float | None, _option("--review-expire-days", "Erase queued texts when they are this old.")
+    ] = None,
+    webhook: Annotated[str | None, _option("--webhook", "A URL to post each decision to.")] = None,
+    webhook_secret: Annotated[str | None, _option("--webhook-secret", "Signs the webhook's calls.")] = None,
 ) -> None:
     """Serve Comity's API, Perspective's, OpenAI's moderation route, and a page to try comments on."""
     settings = Settings(
@@ -62,12 +81,18 @@ def serve(
         workers=workers,
         public_url=public_url,
         api_keys=_split(api_keys),
+        named_keys=_split(named_keys),
         allow_no_keys=allow_no_keys,
         rate_limit=rate_limit,
         cors_origins=[origin.removesuffix("/") for origin in _split(cors_origins)],
         omit_unknown_attributes=omit_unknown_attributes,
         feedback_db=feedback_db,
         access_log=access_log,
+        review=review,
+        review_sample=review_sample,
+        review_expire_days=review_expire_days,
+        webhook=webhook,
+        webhook_secret=webhook_secret,
     )
     with needs_extra("server"):
         from comity.server.running import run

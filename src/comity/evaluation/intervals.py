@@ -37,11 +37,16 @@ def share(chosen: Flags, among: Flags, weights: Floats) -> Estimate:
     if not (total := weights[among].sum()):
         return Estimate(None, None, None)
     value = float(weights[among & chosen].sum() / total)
-    # The square of 1.96 over Kish's effective number of rows.
-    doubt = 1.96**2 * float(np.square(weights[among] / total).sum())
-    reach = (doubt * value * (1 - value) + doubt**2 / 4) ** 0.5
-    low, high = ((value + doubt / 2 + side * reach) / (1 + doubt) for side in (-1, 1))
-    return Estimate(value, max(low, 0.0), min(high, 1.0))
+    effective_size = 1 / float(np.square(weights[among] / total).sum())  # Kish's.
+    return Estimate(value, *wilson(value, effective_size))
+
+
+def wilson(value: float, size: float) -> tuple[float, float]:
+    """Return the ends of the interval of a share, in a sample of this size."""
+    z2 = 1.96**2 / size
+    margin = (z2 * value * (1 - value) + z2**2 / 4) ** 0.5
+    low, high = ((value + z2 / 2 + side * margin) / (1 + z2) for side in (-1, 1))
+    return max(low, 0.0), min(high, 1.0)
 
 
 def bootstrap(statistic: Callable[[Floats], Floats], weights: Floats, resamples: int, seed: int) -> Floats:

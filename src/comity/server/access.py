@@ -5,13 +5,14 @@ import hmac
 import math
 import sqlite3
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
 from fastapi import Request
 
 from comity.server.errors import APIError, api_error
+from comity.server.keys import ANYONE, Caller, Role, read_named_key
 
 _SECOND = 10**9
 _MINUTE = 60 * _SECOND
@@ -20,13 +21,30 @@ _MINUTE = 60 * _SECOND
 class Access:
     """Checks keys and the rate limit. Workers that are given the same `shared` folder share the limit."""
 
-    def __init__(self, keys: list[str], per_minute: int | None, shared: Path | None) -> None:
-        self._digests = [_digest(key) for key in keys]
+    def __init__(
+        self, keys: list[str], per_minute: int | None, shared: Path | None, named_keys: Sequence[str] = ()
+    ) -> None:
+        callers = dict.fromkeys(keys, Caller("caller", Role.CALLER)) | dict(map(read_named_key, named_keys))
+        self._digests = list(map(_digest, callers))
+        self._callers = list(callers.values()) or [ANYONE]
         self._rate_limit = None if per_minute is None else _RateLimit(per_minute, shared)
 
     def admit(self, request: Request, *, perspective: bool = False) -> None:
         """Raise an `APIError` unless this request may go on."""
         self.admit_key(key_of(request) if self._digests else None, perspective=perspective)
+
+    def admit_as(self, request: Request, role: Role) -> Caller:
+        """Admit a request whose key has at least this role, and return who sent it."""
+        caller = self.identify(request)
+        if caller.role < role:
+            message = f"This needs a key with the role {role}, and this key's is {caller.role}."
+            raise api_error(403, "ROLE_NOT_ALLOWED", message)
+        self.admit(request)
+        return caller
+
+    def identify(self, request: Request) -> Caller:
+        """Return who sent a request, without counting it towards the rate limit."""
+        return self._callers[self.check_key(key_of(request), perspective=False)]
 
     def admit_key(self, key: str | None, *, perspective: bool) -> None:
         caller = self.check_key(key, perspective=perspective)

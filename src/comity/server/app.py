@@ -25,6 +25,8 @@ from comity.server.protocols.openai import schemas as openai_schemas
 from comity.server.protocols.perspective import routes as perspective
 from comity.server.protocols.perspective import schemas as perspective_schemas
 from comity.server.protocols.perspective.comments import Comments
+from comity.server.protocols.review import routes as review
+from comity.server.protocols.review import schemas as review_schemas
 from comity.server.scoring import Scoring
 from comity.server.settings import Settings
 
@@ -42,7 +44,7 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
         exception_handlers={HTTPException: _no_such_route, RequestValidationError: _bad_query},
     )
     metrics = Metrics(served.detector.stages, shared)
-    access = Access(settings.api_keys, settings.rate_limit, shared)
+    access = Access(settings.api_keys, settings.rate_limit, shared, settings.named_keys)
     scoring = Scoring(served, metrics)
 
     @app.head("/healthz", include_in_schema=False)  # As uptime monitors ask.
@@ -54,6 +56,8 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
     comity.add_routes(app, access, scoring, settings)
     perspective.add_routes(app, access, Comments(settings, scoring), settings.public_url)
     openai.add_routes(app, access, scoring)
+    if settings.review:
+        review.add_routes(app, access, scoring, settings)
 
     @app.get("/metrics", name="metrics", response_class=Response)
     async def report() -> Response:
@@ -63,6 +67,7 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
     @app.get("/openapi.json", include_in_schema=False)
     async def describe() -> Response:
         schemas = [*comity_schemas.SCHEMAS, *perspective_schemas.SCHEMAS, *openai_schemas.SCHEMAS]
+        schemas += review_schemas.SCHEMAS if settings.review else ()
         return json_response(openapi.document(app, schemas))
 
     pages.add_routes(app)
@@ -72,6 +77,7 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
         settings=settings,
         metrics=metrics,
         body_limits=dict.fromkeys(["/batch", "/v1/score-file"], limits.UPLOAD_BYTES),
+        private_prefix=review.PREFIX,
         error_formats={openai.MODERATIONS: openai.error_response},
     )
     if settings.cors_origins:

@@ -25,7 +25,7 @@ class Gate:
     """ASGI middleware.
 
     `body_limits` has the paths that take more than a JSON request's bytes, and `error_formats` those whose
-    errors are not in Google's envelope.
+    errors are not in Google's envelope. Under `private_prefix`, other sites may not read either.
     """
 
     def __init__(
@@ -35,12 +35,14 @@ class Gate:
         settings: Settings,
         metrics: Metrics,
         body_limits: Mapping[str, int],
+        private_prefix: str,
         error_formats: Mapping[str, Callable[[APIError], Response]],
     ) -> None:
         self._app = app
         self._settings = settings
         self._metrics = metrics
         self._body_limits = body_limits
+        self._private_prefix = private_prefix
         self._error_formats = error_formats
         self._in_flight = InFlight()
 
@@ -55,7 +57,8 @@ class Gate:
             await send(message)
 
         try:
-            handle = self._post if scope["method"] == "POST" else self._app
+            guarded = scope["method"] == "POST" or scope["path"].startswith(self._private_prefix)
+            handle = self._guarded if guarded else self._app
             await handle(scope, receive, send_noting_status)
         except ClientDisconnect:
             pass
@@ -65,7 +68,7 @@ class Gate:
                 await response(scope, receive, send_noting_status)
         return self._record(scope, status or _CLIENT_LEFT, time.perf_counter() - started)
 
-    async def _post(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _guarded(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
         self._check_site(headers)
         limit = self._body_limits.get(scope["path"], limits.JSON_BYTES)

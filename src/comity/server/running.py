@@ -20,10 +20,12 @@ from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from comity.errors import InputError
-from comity.server import feedback, limits
+from comity.review import store
+from comity.server import limits
 from comity.server.app import create_app
 from comity.server.connection import Connection
 from comity.server.loading import Served, compile_in_another_process, load_served
+from comity.server.protocols.review.upkeep import upkeep
 from comity.server.settings import Settings
 
 _SETTINGS_VARIABLE = "_COMITY_WORKER_SETTINGS"
@@ -45,7 +47,9 @@ def run(settings: Settings) -> None:
     with ExitStack() as cleanup:
         # From here on a caller waits for the model to load, and is not refused.
         listener = cleanup.enter_context(listen(settings))
-        feedback.check(Path(settings.feedback_db))
+        store.check(Path(settings.feedback_db))
+        if settings.review:
+            cleanup.enter_context(upkeep(settings))
         _allow_many_connections()
         # Uvicorn raises the signal again when it has finished the requests in flight.
         cleanup.enter_context(_on_stop_signals(sys.exit))
@@ -145,7 +149,7 @@ def listen(settings: Settings) -> socket.socket:
     except (OSError, UnicodeError):
         raise InputError(f"{settings.host!r} is not an address. Try --host 127.0.0.1.") from None
     host = str(address[0])
-    if not (ip_address(host).is_loopback or settings.api_keys or settings.allow_no_keys):
+    if not (ip_address(host).is_loopback or settings.keys or settings.allow_no_keys):
         raise InputError(
             f"On {host}, other machines could use this server and store feedback in it. "
             "Set a key with --api-key or COMITY_API_KEYS, or pass --allow-no-keys."

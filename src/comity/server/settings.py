@@ -4,11 +4,13 @@ import re
 from dataclasses import dataclass, field
 
 from comity.errors import InputError
+from comity.server.keys import read_named_key
 
 DEFAULT_FEEDBACK_DB = "comity-feedback.sqlite"
 
 ORIGIN = re.compile(r"https?://([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?", re.ASCII | re.IGNORECASE)
 _ADDRESS = re.compile(ORIGIN.pattern + r"(/[\w.~%-]*)*", ORIGIN.flags)
+_WEBHOOK = re.compile(ORIGIN.pattern + r"(/[!-~]*)?", ORIGIN.flags)
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,23 @@ class Settings:
     workers: int = 1
     public_url: str | None = None
     api_keys: list[str] = field(default_factory=list, repr=False)
+    named_keys: list[str] = field(default_factory=list, repr=False)
     allow_no_keys: bool = False
     rate_limit: int | None = None
     cors_origins: list[str] = field(default_factory=list)
     omit_unknown_attributes: bool = False
     feedback_db: str = DEFAULT_FEEDBACK_DB
     access_log: bool = False
+    review: bool = False
+    review_sample: float = 0.1
+    review_expire_days: float | None = None
+    webhook: str | None = field(default=None, repr=False)
+    webhook_secret: str | None = field(default=None, repr=False)
+
+    @property
+    def keys(self) -> list[str]:
+        """Every key, named or not."""
+        return [*dict.fromkeys(self.api_keys), *(read_named_key(entry)[0] for entry in self.named_keys)]
 
     def __post_init__(self) -> None:
         if self.public_url is not None and not _ADDRESS.fullmatch(self.public_url):
@@ -39,8 +52,23 @@ class Settings:
                     f"--cors-origin must be * or an origin such as https://example.org, not {origin!r}."
                 )
         # Some clients put the key into their URL without escaping it.
-        if not all(re.fullmatch(r"[\w.~=/:-]+", key, re.ASCII) for key in self.api_keys):
+        if not all(re.fullmatch(r"[\w.~=/:-]+", key, re.ASCII) for key in self.keys):
             raise InputError(
                 "An API key is empty, or has a character other than letters, digits and -_.~=/: "
                 "(separate several keys with commas)."
             )
+        if len(set(self.keys)) < len(self.keys):
+            raise InputError("A key is given twice. Give each name a key of its own.")
+        self._check_review()
+
+    def _check_review(self) -> None:
+        if not self.review and (self.webhook or self.review_expire_days is not None):
+            raise InputError("--webhook and --review-expire-days work only with --review.")
+        if not 0 <= self.review_sample <= 1:
+            raise InputError("--review-sample must be a share from 0 to 1, such as 0.1.")
+        if self.review_expire_days is not None and not self.review_expire_days > 0:
+            raise InputError("--review-expire-days must be above 0. Leave it out to keep texts for good.")
+        if self.webhook is not None and not _WEBHOOK.fullmatch(self.webhook):
+            raise InputError("--webhook must be a URL such as https://example.org/decisions.")
+        if self.webhook and not self.webhook_secret:
+            raise InputError("--webhook needs a secret to sign with. Set COMITY_WEBHOOK_SECRET.")

@@ -25,11 +25,13 @@ def errors(schema: type[BaseModel] = ErrorResponse) -> dict[int | str, dict[str,
 
 
 def operation(
-    request: type[BaseModel] | str, response: type[BaseModel] | str, error: type[BaseModel] = ErrorResponse
+    request: type[BaseModel] | str | None,
+    response: type[BaseModel] | str,
+    error: type[BaseModel] = ErrorResponse,
 ) -> dict[str, Any]:
     """Describe a guarded route, as arguments for its decorator. A string is the media type of a raw body."""
     extra = {
-        "requestBody": {"required": True, "content": _content(request)},
+        **({} if request is None else {"requestBody": {"required": True, "content": _content(request)}}),
         "responses": {"200": {"content": _content(response)}},
         "security": [{}, *({name: []} for name in _KEY_SCHEMES)],
     }

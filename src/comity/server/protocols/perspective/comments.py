@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from comity.language import language_of
-from comity.server import feedback, limits
+from comity.review import feedback
+from comity.review.store import StoreError
+from comity.server import limits
 from comity.server.batching import Batcher
 from comity.server.errors import APIError, api_error, invalid, log, too_large
 from comity.server.loading import Served
@@ -119,7 +121,7 @@ class Comments:
     def _store(self, suggestions: list[feedback.Suggestion]) -> list[None]:
         try:
             feedback.add(self._feedback_db, suggestions)
-        except feedback.FeedbackError as error:
+        except StoreError as error:
             log.error("%s", error)
             raise api_error(507, "NOT_STORED", f"The suggestion was not stored: {error.cause}.") from None
         return [None] * len(suggestions)

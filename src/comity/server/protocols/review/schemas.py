@@ -1,0 +1,143 @@
+"""The messages of the review routes. The records inside them are those of `comity.review`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, RootModel
+
+from comity.review import items, models, overview
+from comity.server import limits
+from comity.spans import Span
+
+LARGEST_PAGE = 1_000
+
+Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+"""Platforms often number their comments, users and channels."""
+Number = Annotated[int, Field(ge=0, lt=2**63)]
+_SESSION = "Any word that tells apart two people, or tabs, with the same key."
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class NewItem(Message):
+    id: Name
+    """The platform's own. A number is taken as a string."""
+    text: str
+    author: Name | None = None
+    channel: Name | None = None
+    url: str | None = None
+    """Where moderators can see the comment. It is shown as text."""
+    reply_to: str | None = None
+    """The text of the comment that this one answers."""
+    reply_to_author: Name | None = None
+
+
+class NewItems(Message):
+    items: list[NewItem] = Field(description=f"Up to {limits.TEXTS:,} comments.")
+
+
+class Receipts(Message):
+    items: list[items.Receipt]
+    """One for each comment, in order."""
+
+
+class ItemsQuery(Message):
+    status: items.Filter = "open"
+    cursor: Number | None = Field(None, description="The last page's `cursor`.")
+    limit: int = Field(50, ge=1, description=f"A page has {LARGEST_PAGE:,} at most.")
+    key: str | None = Field(None, description="The API key, if it is not in a header.")
+
+
+class ItemsPage(Message):
+    items: list[items.Item]
+    cursor: int | None
+    """Send it to get the next page. Null on the last."""
+
+
+class SessionRequest(Message):
+    session: str = Field("", max_length=100, description=_SESSION)
+
+
+class NextRequest(SessionRequest):
+    queue: items.Queue = "moderation"
+    unskip: bool = False
+    """Offer the comments that this session skipped again."""
+
+
+class NextResponse(Message):
+    item: items.Item | None
+    """Null if nothing is waiting that is not held or skipped."""
+    spans: list[Span]
+    """The words at fault."""
+    record: overview.Author | None
+    waiting: dict[str, int]
+    """The size of each queue."""
+    skipped: int
+    """If there is no item: how many this session has skipped."""
+    hold_seconds: int
+    """For how long no other moderator gets the comment."""
+
+
+class DecisionRequest(SessionRequest):
+    decision: Literal["keep", "remove"]
+    labels: list[str] | None = None
+    """The labels that apply. By default none for `keep`, and `toxic` with the model's for `remove`."""
+
+
+class FeedQuery(Message):
+    cursor: Number = Field(0, description="The last reply's `cursor`, or 0 for the start.")
+    limit: int = Field(100, ge=1, description=f"A reply has {LARGEST_PAGE:,} at most.")
+    key: str | None = Field(None, description="The API key, if it is not in a header.")
+
+
+class Feed(Message):
+    decisions: list[items.Decision]
+    """Oldest first. Empty if there is nothing new."""
+    cursor: int
+
+
+class Models(Message):
+    models: list[models.KnownModel]
+    switches: list[models.Switch]
+    """The last ten, newest first."""
+
+
+class LearnResponse(Message):
+    model: int | None
+    """The number of the new model. Null if the decisions support no change."""
+    notes: list[str]
+    tables: list[dict[str, Any]]
+    """Figures from before and after, on held-out decisions."""
+
+
+class SwitchRequest(Message):
+    model: Number
+
+
+class EraseRequest(Message):
+    author: Name
+
+
+class Erased(Message):
+    erased: int
+    """How many texts."""
+
+
+class ItemResponse(RootModel[items.Item]):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class DecisionResponse(RootModel[items.Decision]):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class OverviewResponse(RootModel[overview.Overview]):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+SCHEMAS: tuple[type[BaseModel], ...] = (
+    *(NewItems, Receipts, ItemsPage, ItemResponse, SessionRequest, NextRequest, NextResponse),
+    *(DecisionRequest, DecisionResponse, Feed, OverviewResponse),
+    *(Models, LearnResponse, SwitchRequest, EraseRequest, Erased),
+)

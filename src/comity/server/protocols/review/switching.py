@@ -1,0 +1,102 @@
+"""Keeping one worker on the model that the database names, and learning new ones."""
+
+import asyncio
+import json
+import secrets
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from comity.errors import ComityError
+from comity.review import models
+from comity.review.store import ConflictError, StoreError
+from comity.server.errors import api_error, log
+from comity.server.loading import load_served
+from comity.server.protocols.review.upkeep import repeating
+from comity.server.scoring import Scoring
+from comity.server.settings import Settings
+
+_POLL_SECONDS = 0.5
+
+
+class Switcher:
+    """`current` is the number of the model that this worker serves, and the model."""
+
+    def __init__(self, settings: Settings, scoring: Scoring) -> None:
+        self._path = Path(settings.feedback_db)
+        self._policy = settings.policy
+        self._scoring = scoring
+        self.current = (models.known(self._path)[0].number, scoring.served)
+        self._worker = secrets.token_hex(8)
+        self._noted_at = float("-inf")
+        self._unloadable: int | None = None
+        self._loading = threading.Lock()
+        self._learning = asyncio.Lock()
+
+    @asynccontextmanager
+    async def running(self, app: object) -> AsyncIterator[None]:
+        """The app's lifespan. The first request already gets the model that was last switched to."""
+        self._follow()
+        with repeating(self._follow):
+            yield
+        with suppress(StoreError):
+            models.forget_workers(self._path, self._worker)
+
+    def switch(self, number: int, administrator: str) -> None:
+        """Load a model here first, so that one that cannot be served is refused. Then wait for the others."""
+        with self._loading:
+            model = models.numbered(self._path, number)
+            served = self.current[1] if number == self.current[0] else load_served(model.source, self._policy)
+            models.switch(self._path, number, administrator)
+            self._scoring.served = served
+            self.current = (number, served)
+            self._note()
+        models.wait_for_workers(self._path)
+
+    def described(self) -> dict[str, Any]:
+        return {"models": models.known(self._path), "switches": models.switches(self._path)}
+
+    async def learn(self, creator: str) -> dict[str, Any]:
+        """Learn in another process, which leaves this one's memory and interpreter to the requests."""
+        if self._learning.locked():
+            raise ConflictError("A model is being learned already. It will be listed when it is ready.")
+        async with self._learning:
+            command = [sys.executable, "-P", "-m", "comity.review.learning", str(self._path), creator]
+            process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
+            output, _ = await process.communicate()
+        outcome: dict[str, Any] = json.loads(output or '{"error": "The server\'s log says why."}')
+        if "error" in outcome:
+            raise api_error(500, "NOT_LEARNED", f"Learning failed. {outcome['error']}")
+        return outcome
+
+    def _follow(self) -> float:
+        with self._loading:
+            model = models.active(self._path)
+            if model.number == self.current[0]:
+                self._unloadable = None
+            elif model.number != self._unloadable:
+                self._note()
+                try:
+                    self._scoring.served = load_served(model.source, self._policy)
+                except ComityError as error:
+                    self._unloadable = model.number
+                    log.error(
+                        "Model %d stays in use, since %d did not load. %s",
+                        self.current[0],
+                        model.number,
+                        error,
+                    )
+                else:
+                    self.current = (model.number, self._scoring.served)
+                    self._note()
+            if time.monotonic() - self._noted_at > models.WORKER_SECONDS / 4:
+                self._note()
+        return _POLL_SECONDS
+
+    def _note(self) -> None:
+        models.note_worker(self._path, self._worker, self.current[0])
+        self._noted_at = time.monotonic()
