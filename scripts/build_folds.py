@@ -1,102 +1,121 @@
-"""Build the normaliser's table of code points from Unicode's own data.
+"""Build the tables of normaliser 2 from Unicode's own data.
 
     pip install unicodedata2
-    python scripts/build_folds.py confusables.txt
+    python scripts/build_folds.py
 
-`confusables.txt` is the data file of Unicode Technical Standard 39. The table is shipped rather than built at
-run time so that scores do not depend on the Unicode version of the user's Python. Changing it changes what
-every stored model reads.
+The tables are shipped rather than built at run time, so that scores do not depend on the Unicode version of
+the user's Python. Stored models depend on them: a change needs a new version of the normaliser. `folds-1` is
+the frozen table of version 1, made from Unicode's names and the confusables of Unicode Technical Standard 39.
 """
 
-import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import unicodedata2 as unicode
 from safetensors.numpy import save_file
 
-TABLE = Path(__file__).parent.parent / "src/comity/text/folds.safetensors"
+from comity.text.unicode import MAX_GROWTH, SET_APART, read_table
+
+TABLES = Path(__file__).parents[1] / "src/comity/text/tables"
 BLOCK = 128
-MAX_GROWTH = 4  # comity.text.folding sizes its buffers by this
+FOLDS_1 = read_table("folds-1")
 
-# Letters that have no decomposition, but whose names say what they are: ø, ł, ᴅ, 🅓.
-NAMED_LETTER = re.compile(
-    r"(?:NEGATIVE \w+ |PARENTHESIZED )?LATIN (?:SMALL |CAPITAL )?LETTER "
-    r"(?:SMALL CAPITAL |DOTLESS )?([A-Z]|AE|OE)"
-    r"(?: WITH (?!SMALL).*)?|LATIN \w+ LIGATURE (OE)"
-)
-
-
-def read_confusables(path: Path) -> dict[str, str]:
-    rows = re.findall(r"^(\w+) ;\t([\w ]+) ;", path.read_text(encoding="utf-8-sig"), re.MULTILINE)
-    return {chr(int(source, 16)): "".join(chr(int(c, 16)) for c in like.split()) for source, like in rows}
-
-
-def unaccented(text: str) -> str:
-    return "".join(c for c in unicode.normalize("NFKD", text) if unicode.category(c) not in ("Mn", "Me"))
+TURNED = "ɐɔǝɟƃɥᴉɾʞɯɹʇʌʍʎəı˙"  # comity.text.disguises reads these.
+PUNCTUATION = {
+    **dict.fromkeys("“”„‟«»「」『』″", '"'),
+    **dict.fromkeys("‘’‚‛ʼ′´", "'"),
+    **dict.fromkeys("‐‑‒–—―−", "-"),
+    **dict.fromkeys("。｡।॥۔", ". "),
+    **dict.fromkeys("，、،", ", "),
+    **{"！": "! ", "？": "? ", "؟": "? ", "`": "", "_": " ", "ـ": "", "İ": "i"},
+}
+# Alphabets that a comment is far more likely to use as a fancy Latin font than for their own languages.
+FONTS = ("CHEROKEE", "LISU", "COPTIC", "CANADIAN", "NEGATIVE", "PARENTHESIZED LATIN", "LATIN LETTER SMALL")
+UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL")
+SAME_LETTER = {"ё": "е", "أ": "ا", "إ": "ا", "آ": "ا", "ى": "ي", "ة": "ه", "ँ": "ं", "़": ""}
 
 
-def latin_lookalike(letter: str, confusables: dict[str, str]) -> str | None:
-    for form in (letter, letter.upper(), letter.lower()):
-        like = unaccented(confusables.get(form, ""))
-        if like.isascii() and like.isalpha():
-            # The standard files capital I under l, and m under rn.
-            return "i" if like == "l" and form.isupper() else like.lower().replace("rn", "m")
-    return None
+def folded_1(character: str) -> str:
+    entry = int(FOLDS_1["blocks"][FOLDS_1["block_of"][ord(character) >> 7], ord(character) & 127])
+    return FOLDS_1["replacements"][entry >> 8 :][: entry & 255].tobytes().decode() if entry else character
 
 
-def fold(character: str, confusables: dict[str, str]) -> str:
-    """Return what the word splitter should see in place of `character`."""
+def plain_form(character: str) -> str:
+    """Return what `comity.text.cleaning` reads for a character."""
     category, name = unicode.category(character), unicode.name(character, "")
-    if character.isspace() or name.endswith("FILLER") or name == "BRAILLE PATTERN BLANK":
+    if character in PUNCTUATION:
+        return PUNCTUATION[character]
+    if character.isspace() or name.endswith("FILLER") or name == "BRAILLE PATTERN BLANK" or category == "Cs":
         return " "
-    if category in ("Cc", "Cf", "Mn", "Me"):
+    decoration = name.startswith(("COMBINING", "VARIATION", "ARABIC", "HEBREW", "MONGOLIAN FREE"))
+    if category in ("Cc", "Cf") or (category in ("Mn", "Me") and decoration):
         return ""
-    if character.isascii():
+    if character.isascii() or character in TURNED or name.startswith("HANGUL LETTER"):
         return character
-    if confusables.get(character) in ("'", "''"):
-        return "'" if confusables[character] == "'" else '"'
-    if named := NAMED_LETTER.fullmatch(name):
-        return (named[1] or named[2]).lower()
-
-    plain = unaccented(character)
-    if plain != character and not (category == "So" and len(plain) > 1):  # ™ must not join the word before it
-        return unicode.normalize("NFC", "".join(fold(part, confusables) for part in plain))
-    if category[0] == "L":
-        if like := latin_lookalike(character, confusables):
-            return like
-        return unaccented(character.casefold())
-    if category == "Nd":
-        return str(unicode.digit(character))
-    if category == "Mc":
-        return character
-    return f" {character} " if category == "So" else " "
+    phonetic = 0x180 <= ord(character) <= 0x2AF and not unicode.decomposition(character)
+    if (name.startswith(FONTS) or phonetic) and folded_1(character).encode().isalpha():
+        return folded_1(character)
+    compatible = unicode.normalize("NFKC", character)
+    if compatible != character and not (category == "So" and len(compatible) > 1):  # ™ must not join a word.
+        return "".join(map(plain_form, compatible)).lower()
+    return str(unicode.digit(character)) if category == "Nd" else character.lower()
 
 
-def main() -> None:
-    confusables = read_confusables(Path(sys.argv[1]))
-    entries = np.zeros(sys.maxunicode + 1, np.uint32)  # 0 keeps a character; otherwise offset << 8 | length
-    replacements = bytearray(b"\0")
-    offsets: dict[bytes, int] = {}
+def fold(character: str) -> str:
+    """Return what the word splitter should see in place of a cleaned character."""
+    category, name = unicode.category(character), unicode.name(character, "")
+    if character.isascii() or name.startswith("LATIN"):
+        return folded_1(character)
+    if (
+        category == "So"
+        or name.startswith("EMOJI MODIFIER")
+        or (category[0] == "L" and name.startswith(UNSPACED))
+    ):
+        katakana = 0x30A1 <= ord(character) <= 0x30F6
+        return f" {chr(ord(character) - 0x60 * katakana)} "
+    return SAME_LETTER.get(character, character) if category[0] in "LM" else " "
+
+
+def table(replace: Callable[[str], str], encoding: str, dtype: str) -> dict[str, np.ndarray]:
+    entries = np.zeros(sys.maxunicode + 1, np.uint32)
+    replacements, offsets = [0], {}
     for point in range(len(entries)):
-        source = chr(point).encode("utf-8", "surrogatepass")
-        folded = fold(chr(point), confusables).encode()
-        if folded != source and len(folded) <= MAX_GROWTH * len(source):
-            if folded not in offsets:
-                offsets[folded] = len(replacements)
-                replacements += folded
-            entries[point] = offsets[folded] << 8 | len(folded)
-
+        source, replaced = chr(point), replace(chr(point))
+        if replaced == f" {source} ":
+            entries[point] = SET_APART
+        elif replaced != source and len(replaced.encode()) <= MAX_GROWTH * len(
+            source.encode(errors="surrogatepass")
+        ):
+            items = np.frombuffer(replaced.encode(encoding), dtype).tolist()
+            if replaced not in offsets:
+                offsets[replaced] = len(replacements)
+                replacements += items
+            entries[point] = offsets[replaced] << 8 | len(items)
     blocks, block_of = np.unique(entries.reshape(-1, BLOCK), axis=0, return_inverse=True)
-    arrays = {
+    return {
         "block_of": block_of.astype(np.uint16),
         "blocks": blocks,
-        "replacements": np.frombuffer(replacements, np.uint8),
+        "replacements": np.array(replacements, dtype),
     }
-    save_file(arrays, TABLE, {"unicode": unicode.unidata_version})
-    print(f"Unicode {unicode.unidata_version}: {TABLE.stat().st_size:,} bytes in {TABLE}")
+
+
+def compositions() -> dict[str, np.ndarray]:
+    """Each letter and mark that Unicode composes, so that both spellings of `é` are read alike."""
+    found = {}
+    for character in map(chr, range(0x10000)):
+        *start, mark = unicode.normalize("NFD", character)
+        letter = unicode.normalize("NFC", "".join(start))
+        if len(letter) == 1 and unicode.normalize("NFC", letter + mark) == character:
+            form = plain_form(character)
+            if len(form) == 1 and letter == plain_form(letter):
+                found[ord(letter) << 21 | ord(mark)] = ord(form)
+    pairs = sorted(found)
+    return {"pairs": np.array(pairs, np.uint64), "composed": np.array([found[p] for p in pairs], np.int32)}
 
 
 if __name__ == "__main__":
-    main()
+    notes = {"unicode": unicode.unidata_version}
+    save_file(table(plain_form, "utf-32-le", "<i4") | compositions(), TABLES / "forms-2.safetensors", notes)
+    save_file(table(fold, "utf-8", "u1"), TABLES / "folds-2.safetensors", notes)

@@ -17,7 +17,8 @@ R = TypeVar("R")
 
 def _sources_digest() -> int:
     package = Path(__file__).parent
-    files = [file for part in ("text", "scorers", "policy") for file in sorted(package.glob(f"{part}/*.*"))]
+    patterns = ("text/*.py", "text/tables/*", "scorers/*.py", "policy/*.py")
+    files = [file for pattern in patterns for file in sorted(package.glob(pattern))]
     files.append(Path(__file__))
     return zlib.crc32(b"".join(file.read_bytes() for file in files))
 

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from comity.model.reading import Reading
 from comity.text.batch import Batch
+from comity.text.cleaning import clean
 from comity.text.splitting import LONGEST_WORD
 from comity.text.words import spellings, split_batch, words_of
 
@@ -30,8 +32,8 @@ TEXTS = st.lists(st.sampled_from(PIECES) | st.characters(), max_size=30).map("".
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 
 
-def read(text):
-    words, offsets = split_batch(Batch.of([text]))
+def read(text, normalised=clean):
+    words, offsets = split_batch(normalised(Batch.of([text])))
     return " ".join(spellings(words, offsets[-1]))
 
 
@@ -54,7 +56,7 @@ def read(text):
     ],
 )
 def test_a_text_is_read_as(text, expected):
-    assert read(text) == expected
+    assert read(text) == read(text, Reading(normaliser=1).normalised) == expected
 
 
 def test_an_endless_word_is_cut_and_read_whole():
@@ -84,7 +86,7 @@ def test_words_with_offsets_are_those_that_models_read(text):
 @seeded
 @given(st.lists(TEXTS, max_size=5))
 def test_a_text_is_read_the_same_in_any_batch(texts):
-    words, offsets = split_batch(Batch.of(texts))
+    words, offsets = split_batch(clean(Batch.of(texts)))
     spelled = spellings(words, offsets[-1])
     assert [" ".join(spelled[offsets[i] : offsets[i + 1]]) for i in range(len(texts))] == list(
         map(read, texts)

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiling import kernel
-from comity.model.reading import Reading
+from comity.model.reading import Reading, combine, contexts, most_suspect
 from comity.scorers.building import run_scorer
 from comity.scorers.router import Router
 from comity.scorers.scorer import Part, Scorer
-from comity.text.arrays import Floats
+from comity.text.arrays import Floats, Int64s
 from comity.text.batch import MAX_TEXT_BYTES, Batch
+from comity.text.sentences import passages_of
 
 Gate = Callable[[Batch, Floats], NDArray[np.intp]]
 """From some comments and their scores so far, to the rows that are passed on."""
@@ -70,17 +71,37 @@ class Cascade:
         """`links[i]` leads from `stages[i]` to the next; `scorers` are those of all stages, in order."""
         self.stages, self.reading = tuple(stages), reading
         self._gates = [link.gate(len(stages[0].bias)) for link in links]
+        self._denying_stage = len(stages) - 1 or -1  # A first stage makes too little of word order.
         remaining = iter(scorers)
         self._scorers = [[next(remaining) for _ in range(stage.scorers)] for stage in stages]
 
     def run(self, batch: Batch, threads: int) -> tuple[Floats, NDArray[np.uint8]]:
-        """Return each comment's probabilities, and the index of the stage that gave them."""
+        """Return each comment's probabilities, and the index of the latest stage that read it."""
+        batch, rule = self.reading.normalised(batch), self.reading.passages
+        if rule is None:
+            return self._route(batch, threads)
+        passages, firsts = passages_of(batch, rule.words, rule.overlap)
+        if passages.size == batch.size:
+            return self._route(passages, threads)
+        scores, stages = self._route(passages, threads, (firsts, rule.most_routed, float(rule.decisive)))
+        levels = float(rule.whole_from), float(rule.context_from)
+        read = contexts(passages.starts, passages.ends, scores, firsts, rule.context_bytes, *levels)
+        wider = passages._replace(starts=passages.starts[read[:, 1]], ends=passages.ends[read[:, 2]])
+        answers = self._route(wider, threads) if len(read) else (scores[:0], stages[:0])
+        return combine(scores, stages, firsts, read, *answers, self._denying_stage, float(rule.denial))
+
+    def _route(
+        self, batch: Batch, threads: int, limits: tuple[Int64s, int, float] | None = None
+    ) -> tuple[Floats, NDArray[np.uint8]]:
+        """Score texts, each by the first stage that is sure of it. `limits` are those of `most_suspect`."""
         logits = self._logits(0, batch, threads, [])
         scores = latest = self.stages[0].probabilities(logits)
         answered_by = np.zeros(batch.size, np.uint8)
         rows = np.arange(batch.size)
         for index, gate in enumerate(self._gates, start=1):
             unsure = gate(batch, latest)
+            if limits is not None and len(unsure):
+                unsure = unsure[most_suspect(rows[unsure], scores, *limits)]
             if not len(unsure):
                 break
             rows, batch = rows[unsure], batch.take(unsure)

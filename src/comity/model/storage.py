@@ -16,7 +16,7 @@ from comity.model.cascade import Band, Link, Route, Stage
 from comity.model.labels import Label
 from comity.model.migration import from_format_1
 from comity.model.model import DEFAULT_MODE, Model
-from comity.model.reading import Reading
+from comity.model.reading import Passages, Reading
 from comity.scorers.scorer import Part
 
 FORMAT = 2
@@ -119,7 +119,7 @@ def _parse(manifest: dict[str, Any], folder: Path) -> Model:
         ],
         modes={mode: [link(entry) for entry in links] for mode, links in manifest["modes"].items()},
         training=dict(manifest["training"]),
-        reading=Reading(**manifest["reading"]),
+        reading=_reading(**manifest["reading"]),
         languages=tuple(map(str, manifest["languages"])),
         perspective_scale={
             mode: {label: [(float(x), float(y)) for x, y in knots] for label, knots in curves.items()}
@@ -128,6 +128,10 @@ def _parse(manifest: dict[str, Any], folder: Path) -> Model:
     )
     _check(model)
     return model
+
+
+def _reading(normaliser: int, passages: dict[str, Any] | None = None) -> Reading:
+    return Reading(normaliser, None if passages is None else Passages(**passages))
 
 
 def _label(entry: dict[str, Any]) -> Label:

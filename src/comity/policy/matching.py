@@ -26,8 +26,9 @@ from comity.policy.spelling import (
     with_punctuation,
 )
 from comity.text.arrays import Bytes, Hashes, Int32s, Int64s
-from comity.text.folding import MAX_GROWTH, fold, is_plain
+from comity.text.folding import fold, is_plain
 from comity.text.hashing import SEED, bucket, extend, pair
+from comity.text.unicode import MAX_GROWTH
 from comity.text.vocabulary import UNKNOWN, find
 
 SKELETON = STANDS_FOR.replace(b"l", b"i")
@@ -54,7 +55,7 @@ class Index(NamedTuple):
 @kernel
 def folded(text: Bytes) -> Bytes:
     out = np.empty(MAX_GROWTH * len(text), np.uint8)
-    return out[: fold(text, out, np.empty((0, 2), np.int32))]
+    return out[: fold(text, 1, out, np.empty((0, 2), np.int32))]
 
 
 @step
@@ -184,10 +185,10 @@ def find_terms(data: Bytes, starts: Int64s, ends: Int64s, index: Index) -> Int32
         text = data[starts[row] : ends[row]]
         plain = is_plain(text)
         found = _find(
-            text if plain else scratch[: fold(text, scratch, sources[:0])], index, keys, word_ends, matches
+            text if plain else scratch[: fold(text, 1, scratch, sources[:0])], index, keys, word_ends, matches
         )
         if found and not plain:
-            fold(text, scratch, sources)
+            fold(text, 1, scratch, sources)
         if count + found > len(kept):
             kept = np.concatenate((kept, np.empty((count + found, 4), np.int32)))
         for i in range(found):

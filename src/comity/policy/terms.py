@@ -45,11 +45,11 @@ class Terms:
         """Return the matches in a batch, as `find_terms` does."""
         threads = min(threads, batch.size, len(batch.data) // _BYTES_PER_THREAD)
         if threads < 2:
-            return find_terms(*batch, self._index)
+            return find_terms(*batch[:3], self._index)
         size = -(-batch.size // threads)
 
         def find_from(first: int) -> Int32s:
-            matches = find_terms(*batch.take(slice(first, first + size)), self._index)
+            matches = find_terms(*batch.take(slice(first, first + size))[:3], self._index)
             matches[:, 0] += first
             return matches
 
@@ -61,7 +61,7 @@ class Terms:
         allowed = matches[matches[:, 1] < self.allowed]
         if not len(allowed):
             return batch
-        data, offsets = substitute(*batch, allowed, _array(STAND_IN.encode()))
+        data, offsets = substitute(*batch[:3], allowed, _array(STAND_IN.encode()))
         data.flags.writeable = False  # As other batches are, or Numba would compile every kernel again.
         return Batch(data, offsets[:-1], offsets[1:])
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from comity.errors import ModelError
+from comity.scorers.encoder import Encoder
 from comity.scorers.linear import Linear
 from comity.scorers.network import Network
 from comity.scorers.scorer import Part, Scorer
@@ -20,6 +21,7 @@ _KINDS: dict[str, Callable[[Part, int], Scorer]] = {
     "network": Network,
     "linear": Linear,
     "transformer": Transformer,
+    "encoder": Encoder,
 }
 _PIECES_PER_THREAD = 6
 
@@ -37,10 +39,23 @@ class Softmax:
         return (logits - np.log1p(odds.sum(axis=1, keepdims=True) - odds)).astype(np.float32)  # type: ignore[no-any-return]
 
 
+class FirstNormaliser:
+    """Lets a scorer of format 1 be a member of a later model, by folding cleaned text as it expects."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+        self.grain = scorer.grain
+
+    def logits(self, batch: Batch) -> Floats:
+        return self._scorer.logits(batch._replace(normaliser=1))
+
+
 def build_scorer(part: Part, labels: int) -> Scorer:
     if part.kind not in _KINDS:
         raise ModelError(f"it holds a part of the unknown kind {part.kind!r}")
     scorer = _KINDS[part.kind](part, labels)
+    if part.settings.get("normaliser") == 1:
+        scorer = FirstNormaliser(scorer)
     return Softmax(scorer) if part.settings.get("softmax") else scorer
 
 

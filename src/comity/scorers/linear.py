@@ -9,10 +9,10 @@ from comity.scorers.scorer import Part
 from comity.scorers.simd import LANES, add_rows, padded
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.folding import MAX_GROWTH
 from comity.text.hashing import SEED, bucket, extend, pair
 from comity.text.splitting import Words, normalise, room_for
-from comity.text.windows import pool, window_count, window_range
+from comity.text.unicode import MAX_GROWTH
+from comity.text.windows import Window, pool, window_count, window_range
 
 LARGEST_WINDOW = 4096
 LONGEST_NGRAM = 8
@@ -47,7 +47,7 @@ class Linear:
             tuple(ngrams),
             padded(part.array("rows", np.float32, ngrams.columns, 1 + labels)),  # A scale, then weights.
             part.array("bias", np.float32, labels),
-            part.number("window", 1, LARGEST_WINDOW),
+            part.window(LARGEST_WINDOW),
         )
 
     def logits(self, batch: Batch) -> Floats:
@@ -82,7 +82,7 @@ def count_ngrams(
     most = (end - begin) * ngrams[0] + (bounds[end] - bounds[begin] + 1) * ngrams[1]
     columns = np.empty(most + 1, np.int32)
     listed = _list_ngrams(Words(letters, bounds, hashes), begin, end, ngrams, columns)
-    # A set whose slots hold a column and its count. It is roomy, so that the loop that probes seldom turns.
+    # A set whose slots hold a column and its count. Sized so that probes rarely collide.
     size = 6 * listed + 1
     keys, tallies = np.zeros(size, np.uint32), np.zeros(size, np.uint16)
     slots, distinct = np.empty(listed + 1, np.uint32), 0
@@ -105,10 +105,11 @@ def _linear(
     data: Bytes,
     starts: Int64s,
     ends: Int64s,
+    normaliser: int,
     ngrams: tuple[int, int, int],
     rows: Floats,
     bias: Floats,
-    window: int,
+    window: Window,
 ) -> Floats:
     logits = np.empty((len(starts), len(bias)), np.float32)
     untracked = np.empty((0, 2), np.int32)
@@ -116,7 +117,12 @@ def _linear(
         size = ends[text] - starts[text]
         words = room_for(size)
         count = normalise(
-            data[starts[text] : ends[text]], words, 0, np.empty(MAX_GROWTH * size, np.uint8), untracked
+            data[starts[text] : ends[text]],
+            normaliser,
+            words,
+            0,
+            np.empty(MAX_GROWTH * size, np.uint8),
+            untracked,
         )
         by_window = np.empty((window_count(count, window), len(bias)), np.float32)
         for index in range(len(by_window)):
@@ -134,5 +140,5 @@ def _linear(
                     add_rows(rows, columns[first:last], lane, counts[first:last], sums)
                 for label in range(len(bias) if squares else 0):
                     by_window[index, label] += sums[1 + label] / np.sqrt(squares)
-        pool(by_window, logits[text])
+        pool(by_window, window[2], logits[text])
     return logits

@@ -33,7 +33,7 @@ class Network:
         if self._reads not in ("words", "spellings", "characters"):
             raise ModelError("a network does not say what it reads")
         self._embedding = Embedding.of(part) if self._reads == "words" else None
-        self._window = part.number("window", 1, LARGEST_WINDOW)
+        self._window = part.window(LARGEST_WINDOW)
         self._labels = labels
         self._graph = Graph(part)
 
@@ -44,7 +44,7 @@ class Network:
         for group in _groups(lengths):
             inputs = gather(begins[group], lengths[group])
             by_window[group] = self._graph.run(inputs=inputs, lengths=lengths[group])
-        return pool_each(by_window, firsts)
+        return pool_each(by_window, firsts, self._window)
 
     def _inputs(
         self, words: Words, offsets: Int64s

@@ -1,7 +1,8 @@
 """The router: a guess at how much later stages would change an answer.
 
 A score alone cannot show where a stage is confidently wrong, as the screen is about negation and about hate
-with no rude word. So the router also reads the words, through a small hashed table of its own.
+with no rude word. So the router also reads the words, through a small hashed table of its own. It also knows
+the share of them that the screen seldom met in training, and the share of bytes outside ASCII.
 """
 
 import numpy as np
@@ -9,11 +10,14 @@ import numpy as np
 from comity.compiling import kernel, step
 from comity.scorers.scorer import Part
 from comity.scorers.simd import LANES, pool_rows
-from comity.text.arrays import Bytes, Floats, Int8s, Int64s
+from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int64s
 from comity.text.batch import Batch
-from comity.text.folding import MAX_GROWTH
 from comity.text.hashing import bucket
 from comity.text.splitting import Words, normalise, room_for
+from comity.text.unicode import MAX_GROWTH
+
+EMBEDDING = LANES
+"""The width of a word's row."""
 
 CALL_BYTES = 60
 """What a stage spends on a comment beyond its text, as so many bytes of text."""
@@ -21,10 +25,16 @@ CALL_BYTES = 60
 
 class Router:
     def __init__(self, part: Part, labels: int) -> None:
-        hidden = part.array("hidden", np.float32, None, labels + 1 + LANES + 1)
+        if "familiar" in part.arrays:
+            hidden = part.array("hidden", np.float32, None, labels + 3 + EMBEDDING + 1)
+            familiar = part.array("familiar", np.uint8, None)
+        else:  # Format 1 lacks the two shares.
+            hidden = part.array("hidden", np.float32, None, labels + 1 + EMBEDDING + 1)
+            hidden, familiar = np.insert(hidden, [labels + 1] * 2, 0, axis=1), np.zeros(1, np.uint8)
         self._weights = (
-            part.array("word_rows", np.int8, None, LANES),
-            hidden,
+            familiar,
+            part.array("word_rows", np.int8, None, EMBEDDING),
+            np.ascontiguousarray(hidden),
             part.array("output", np.float32, len(hidden) + 1),
         )
 
@@ -38,11 +48,22 @@ def costs(batch: Batch) -> Floats:
 
 
 @step
-def describe(scores: Floats, size: int, features: Floats) -> None:
-    """Write a comment's logits and the log of its size, all at about unit scale."""
+def describe(scores: Floats, text: Bytes, hashes: Hashes, familiar: Bytes, features: Floats) -> None:
+    """Write a text's logits, the log of its size and the two shares, all at about unit scale.
+
+    `familiar` is a Bloom filter with one bit for each word.
+    """
     for label in range(len(scores)):
         features[label] = np.log((scores[label] + 1e-5) / (1 - scores[label] + 1e-5)) / 4
-    features[len(scores)] = np.log(size + 1.0) / 2 - 2
+    known = wide = 0
+    for word in hashes:
+        bit = bucket(word, 8 * len(familiar))
+        known += familiar[bit >> 3] >> (bit & 7) & 1
+    for byte in text:
+        wide += byte >> 7
+    features[len(scores)] = np.log(len(text) + 1.0) / 2 - 2
+    features[len(scores) + 1] = 3 * (len(hashes) - known) / max(len(hashes), 1)
+    features[len(scores) + 2] = wide / max(len(text), 1)
 
 
 @kernel
@@ -50,7 +71,9 @@ def _changes(
     data: Bytes,
     starts: Int64s,
     ends: Int64s,
+    normaliser: int,
     scores: Floats,
+    familiar: Bytes,
     word_rows: Int8s,
     hidden: Floats,
     output: Floats,
@@ -61,19 +84,19 @@ def _changes(
         longest = max(longest, ends[text] - starts[text])
     words: Words = room_for(longest)
     folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
-    top, features = np.empty(LANES, np.int8), np.ones(hidden.shape[1], np.float32)
-    rows, unused = np.empty(len(words.hashes), np.int32), np.zeros(LANES, np.int32)
+    top, features = np.empty(EMBEDDING, np.int8), np.ones(hidden.shape[1], np.float32)
+    rows, unused = np.empty(len(words.hashes), np.int32), np.zeros(EMBEDDING, np.int32)
     changes = np.empty(len(starts), np.float32)
 
     for text in range(len(starts)):
-        count = normalise(data[starts[text] : ends[text]], words, 0, folded, untracked)
+        count = normalise(data[starts[text] : ends[text]], normaliser, words, 0, folded, untracked)
         top[:] = -128
         for word in range(count):
             rows[word] = bucket(words.hashes[word], len(word_rows))
         pool_rows(word_rows, rows[:count], 0, top, unused)
-        describe(scores[text], ends[text] - starts[text], features)
-        for lane in range(LANES):
-            features[scores.shape[1] + 1 + lane] = top[lane]
+        describe(scores[text], data[starts[text] : ends[text]], words.hashes[:count], familiar, features)
+        for column in range(EMBEDDING):
+            features[scores.shape[1] + 3 + column] = top[column]
         logit = output[-1]
         for unit in range(len(hidden)):
             total = np.float32(0)

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from comity.errors import ModelError
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
+from comity.text.windows import HALVED_FROM, SHARPNESS, Window
 
 
 class Scorer(Protocol):
@@ -36,6 +37,13 @@ class Part:
         if not isinstance(value, int) or not lowest <= value <= highest:
             raise ModelError(f"the {self.kind} setting '{name}' is not from {lowest} to {highest}")
         return value
+
+    def window(self, largest: int) -> Window:
+        sharpness = self.settings.get("sharpness", SHARPNESS)
+        if not isinstance(sharpness, int | float) or not 0.01 <= sharpness <= 100:
+            raise ModelError(f"the {self.kind} setting 'sharpness' is not from 0.01 to 100")
+        halved_from = self.number("halved_from", 1, 2**24) if "halved_from" in self.settings else HALVED_FROM
+        return self.number("window", 1, largest), halved_from, float(sharpness)
 
     def array(self, name: str, dtype: DTypeLike, *shape: int | None) -> NDArray[Any]:
         """Return an array of this type and shape, where None stands for any length but 0."""

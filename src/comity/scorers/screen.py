@@ -16,19 +16,19 @@ from comity.scorers.scorer import Part
 from comity.scorers.simd import LANES, WIDE_LANES, add_rows, add_wide_rows, padded, pool_rows, pool_wide_rows
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.folding import MAX_GROWTH
 from comity.text.hashing import bucket, pair
 from comity.text.repair import read_tokens, scratch_for_repair
 from comity.text.splitting import Words, normalise, room_for
 from comity.text.subwords import MOST_SUBWORDS, subwords
-from comity.text.windows import pool, window_count, window_range
+from comity.text.unicode import MAX_GROWTH
+from comity.text.windows import Window, pool, window_count, window_range
 
 LARGEST_WINDOW = 256
 DAMPING = 4.0
 """The linear score is divided by `sqrt(distinct words + DAMPING)`."""
 
 SLOTS_PER_TOKEN = 16
-"""A window's words and pairs fill at most an eighth of a set, so that a key seldom tries a second slot."""
+"""A window's words and pairs fill at most an eighth of a set, so that probes rarely collide."""
 _REPEATED = -(2**31)
 
 
@@ -77,7 +77,7 @@ class Screen:
             padded(hidden, WIDE_LANES),
             np.ascontiguousarray(padded(output.T)),
         )
-        self._window = part.number("window", 1, LARGEST_WINDOW)
+        self._window = part.window(LARGEST_WINDOW)
 
     def logits(self, batch: Batch) -> Floats:
         # A plain tuple, since Numba takes microseconds to recognise a named one.
@@ -114,7 +114,7 @@ def distinct(
 
 @step
 def _without_repeats(items: Int32s) -> int:
-    """A loop of its own: a look-up in the set would wait for each store whose place depends on the last."""
+    """Kept apart from the look-ups, which would otherwise stall on these data-dependent stores."""
     count = np.uint64(0)
     for item in items:
         items[count] = item
@@ -173,7 +173,8 @@ def _mlp(w: _Weights, s: _Scratch) -> None:
 def _window(words: Words, tokens: Int32s, w: _Weights, s: _Scratch, logits: Floats) -> None:
     for token in tokens:
         prefetch(w.word_rows, max(token, 0))
-    size, pairs = distinct(tokens, words.hashes, len(w.pair_rows), s.seen, s.tokens, s.pairs)
+    seen = s.seen[: SLOTS_PER_TOKEN * len(tokens)]
+    size, pairs = distinct(tokens, words.hashes, len(w.pair_rows), seen, s.tokens, s.pairs)
     for row in s.pairs[:pairs]:
         prefetch(w.pair_rows, row)
     pooled, share = len(s.features) // 2, np.float32(1 / size)
@@ -193,17 +194,19 @@ def _window(words: Words, tokens: Int32s, w: _Weights, s: _Scratch, logits: Floa
 
 @step
 def _text(
-    words: Words, tokens: Int32s, window: int, w: _Weights, s: _Scratch, by_window: Floats, logits: Floats
+    words: Words, tokens: Int32s, window: Window, w: _Weights, s: _Scratch, by_window: Floats, logits: Floats
 ) -> None:
     count = window_count(len(tokens), window)
     for index in range(count):
         begin, end = window_range(len(tokens), window, index)
         _window(words, tokens[begin:end], w, s, by_window[index])
-    pool(by_window[:count], logits)
+    pool(by_window[:count], window[2], logits)
 
 
 @kernel
-def _screen(data: Bytes, starts: Int64s, ends: Int64s, weights: tuple[Any, ...], window: int) -> Floats:
+def _screen(
+    data: Bytes, starts: Int64s, ends: Int64s, normaliser: int, weights: tuple[Any, ...], window: Window
+) -> Floats:
     w, longest = _Weights(*weights), 0
     for text in range(len(starts)):
         longest = max(longest, ends[text] - starts[text])
@@ -211,13 +214,14 @@ def _screen(data: Bytes, starts: Int64s, ends: Int64s, weights: tuple[Any, ...],
     folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
     rows, tokens = np.empty(len(words.hashes), np.int32), np.empty(len(words.hashes), np.int32)
     labels, width, repairing = len(w.pair_scale), w.word_rows.shape[1], scratch_for_repair()
+    size = window[0]
     s = _Scratch(
-        np.empty(SLOTS_PER_TOKEN * window, np.uint64),
-        np.empty(window + 1, np.int32),
-        np.empty(window + 1, np.int32),
+        np.empty(SLOTS_PER_TOKEN * size, np.uint64),
+        np.empty(size + 1, np.int32),
+        np.empty(size + 1, np.int32),
         np.empty(MOST_SUBWORDS, np.int32),
-        np.arange(max(window, len(w.hidden), len(w.output))).astype(np.int32),
-        np.empty((window, width), np.int8),
+        np.arange(max(size, len(w.hidden), len(w.output))).astype(np.int32),
+        np.empty((size, width), np.int8),
         np.empty(width, np.int8),
         np.empty(width, np.int32),
         np.empty(len(w.hidden) - 1, np.float32),
@@ -227,7 +231,7 @@ def _screen(data: Bytes, starts: Int64s, ends: Int64s, weights: tuple[Any, ...],
     by_window = np.empty((window_count(len(rows), window), labels), np.float32)
     logits = np.empty((len(starts), labels), np.float32)
     for text in range(len(starts)):
-        count = normalise(data[starts[text] : ends[text]], words, 0, folded, untracked)
+        count = normalise(data[starts[text] : ends[text]], normaliser, words, 0, folded, untracked)
         count = read_tokens(w.slots, words, 0, count, rows, repairing, tokens, 0)
         _text(words, tokens[:count], window, w, s, by_window, logits[text])
     return logits

@@ -1,4 +1,4 @@
-"""The judge: a BERT-style encoder on word pieces, with int8 weights and fixed activation scales."""
+"""The judge of format 1: a BERT on the WordPiece tokens of repaired words. `encoder` replaces it."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from comity.scorers.graph import Graph
 from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.pieces import CLOSING, OPENING, pieces_of, word_starts
+from comity.text.pieces import CLS, SEP, pieces_of, word_starts
 from comity.text.repair import tokens_of
 from comity.text.vocabulary import index
 from comity.text.windows import pool_each, windows
@@ -35,8 +35,8 @@ class Transformer:
         self._tokenise = Tokeniser(
             part.array("vocabulary", np.uint8, None), part.array("pieces", np.uint8, None)
         )
-        self._window = part.number("window", 1, 4096)
-        self._positions = part.array("positions", np.float32, self._window + 2, None)
+        self._window = part.window(4096)
+        self._positions = part.array("positions", np.float32, self._window[0] + 2, None)
         self._rows = part.array("piece_rows", np.int8, self._tokenise.size, self._positions.shape[1])
         self._scales = part.array("piece_scales", np.float32, self._tokenise.size, 1)
         self._graph, self._labels = Graph(part), labels
@@ -47,7 +47,7 @@ class Transformer:
         by_window = np.empty((len(begins), self._labels), np.float32)
         # One window at a time: padding would change a sum's last bits, and int8 rounding magnifies those.
         for window, (begin, length) in enumerate(zip(begins.tolist(), lengths.tolist(), strict=True)):
-            rows = np.concatenate([[OPENING], pieces[begin : begin + length], [CLOSING]])
+            rows = np.concatenate([[CLS], pieces[begin : begin + length], [SEP]])
             vectors = self._rows[rows] * self._scales[rows] + self._positions[: len(rows)]
             by_window[window] = self._graph.run(vectors=vectors)
-        return pool_each(by_window, firsts)
+        return pool_each(by_window, firsts, self._window)

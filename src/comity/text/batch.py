@@ -29,6 +29,8 @@ class Batch(NamedTuple):
     data: NDArray[np.uint8]
     starts: NDArray[np.int64]
     ends: NDArray[np.int64]
+    normaliser: int = 1
+    """The version of the normaliser that is to split it into words: 2 once it is cleaned."""
 
     @classmethod
     def of(cls, texts: Sequence[str], first: int = 0) -> Batch:
@@ -46,7 +48,12 @@ class Batch(NamedTuple):
 
     def take(self, rows: NDArray[np.intp] | slice) -> Batch:
         """Select comments without copying their text."""
-        return Batch(self.data, self.starts[rows], self.ends[rows])
+        return Batch(self.data, self.starts[rows], self.ends[rows], self.normaliser)
+
+    def texts(self) -> list[str]:
+        """Decode the comments. A character that was cut in two is left out."""
+        view, ranges = self.data.data, zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        return [str(view[start:end], "utf-8", "ignore") for start, end in ranges]
 
 
 def batches(texts: Iterable[str]) -> Iterator[Batch]:

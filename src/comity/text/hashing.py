@@ -3,7 +3,7 @@
 import numpy as np
 
 from comity.compiling import step
-from comity.text.arrays import Bytes
+from comity.text.arrays import Bytes, Hashes
 
 SEED = np.uint64(0xCBF29CE484222325)
 PRIME = np.uint64(0x100000001B3)
@@ -34,6 +34,19 @@ def bucket(state: np.uint64, buckets: int) -> int:
     """Spread hashes evenly over `range(buckets)`."""
     high = (state * _GOLDEN) >> np.uint64(32)
     return np.int64((high * np.uint64(buckets)) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@step
+def position(keys: Hashes, key: np.uint64) -> int:
+    """Return the index of a key among sorted keys, or -1."""
+    low, high = 0, len(keys) - 1
+    while low < high:
+        middle = (low + high) // 2
+        if keys[middle] < key:
+            low = middle + 1
+        else:
+            high = middle
+    return low if keys[low] == key else -1
 
 
 def hash_name(name: str) -> np.uint64:

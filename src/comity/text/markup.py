@@ -9,7 +9,7 @@ import numpy as np
 
 from comity.compiling import step
 from comity.text.arrays import Bytes, Hashes
-from comity.text.hashing import SEED, extend, hash_name, hash_of
+from comity.text.hashing import SEED, extend, hash_name, hash_of, position
 
 _INLINE_TAGS = "a abbr b big cite code del em font i ins kbd mark s small span strike strong sub sup tt u wbr"
 _BLOCK_TAGS = (
@@ -39,18 +39,6 @@ _DIGIT = np.array([int(chr(b), 36) if bytes([b]).isalnum() else 99 for b in rang
 
 
 @step
-def _position(keys: Hashes, key: np.uint64) -> int:
-    low, high = 0, len(keys) - 1
-    while low < high:
-        middle = (low + high) // 2
-        if keys[middle] < key:
-            low = middle + 1
-        else:
-            high = middle
-    return low if keys[low] == key else -1
-
-
-@step
 def read_tag(text: Bytes, at: int, end: int) -> tuple[int, bool]:
     """Read the tag whose `<` is at `at`. Return where it ends (`at` if it is none) and if it parts words."""
     end = min(end, at + _LONGEST_TAG)
@@ -59,7 +47,7 @@ def read_tag(text: Bytes, at: int, end: int) -> tuple[int, bool]:
     while i < end and _DIGIT[text[i]] < 36:
         name = extend(name, text[i] | 0x20)
         i += 1
-    known = _position(_TAGS, name)
+    known = position(_TAGS, name)
     while known >= 0 and i < end:
         if text[i] == _CLOSE:
             return i + 1, _TAG_BREAKS[known] == 1
@@ -101,5 +89,5 @@ def read_entity(text: Bytes, at: int, end: int) -> tuple[int, int]:
         return at, 0
     if numeric:
         return (i + 1, point) if point < 0x110000 else (at, 0)
-    known = _position(_ENTITIES, hash_of(text, first, i))
+    known = position(_ENTITIES, hash_of(text, first, i))
     return (i + 1, _ENTITY_POINTS[known]) if known >= 0 else (at, 0)

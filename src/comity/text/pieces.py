@@ -1,4 +1,4 @@
-"""Tokens as the word pieces of a BERT vocabulary. A disguised word gets the pieces of its plain form."""
+"""WordPiece for the judge of format 1. A disguised word gets the pieces of its plain form."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from comity.text.arrays import Bytes, Hashes, Int32s, Int64s
 from comity.text.hashing import SEED, extend, hash_name
 from comity.text.vocabulary import ALIAS, UNKNOWN, find
 
-NO_PIECE, OPENING, CLOSING = range(3)
+UNK, CLS, SEP = range(3)
 """The rows of [UNK], [CLS] and [SEP], with which a vocabulary of pieces begins."""
 
 _CONTINUING = hash_name("##")
@@ -35,7 +35,7 @@ def _cut(slots: Hashes, letters: Bytes, begin: int, pieces: Int32s, count: int) 
     at = begin
     while at < end:
         opens = at == begin or _IS_SYMBOL[letters[at]] or _IS_SYMBOL[letters[at - 1]]
-        state, pieces[count], after = SEED if opens else _CONTINUING, NO_PIECE, end
+        state, pieces[count], after = SEED if opens else _CONTINUING, UNK, end
         for place in range(at, end):
             state = extend(state, letters[place])
             row = find(slots, state)

@@ -8,7 +8,7 @@ import numpy as np
 
 from comity.compiling import kernel, prefetch, step
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
-from comity.text.hashing import SEED, bucket, extend
+from comity.text.hashing import SEED, bucket, extend, hash_name, hash_of
 from comity.text.splitting import LONGEST_WORD, Words
 from comity.text.vocabulary import STANDS_FOR, UNKNOWN, find, respell
 
@@ -19,6 +19,10 @@ _LONGEST_PIECE = 16
 _PIECE_COST = 3.5  # Added to the log of its rank, so that "a moron" beats "am or on".
 _FEWEST_SPACED, _SHORTEST_JOINED = 3, 6
 _DOT, _COMMA, _STAR, _A, _I, _U, _Z = b".,*aiuz"
+
+STEM_MARK = "-"
+"""A rude word that is to be found inside compounds has itself as an alias, after this mark."""
+_STEM = hash_name(STEM_MARK)
 
 Scratch = tuple[Bytes, Floats, Int32s, Int32s]
 
@@ -112,6 +116,27 @@ def _mend(slots: Hashes, words: Words, rows: Int32s, at: int, end: int) -> tuple
 
 
 @step
+def _find_stem(slots: Hashes, letters: Bytes) -> int:
+    state = _STEM
+    for letter in letters:
+        state = extend(state, letter)
+    return find(slots, state)
+
+
+@step
+def _split_compound(slots: Hashes, letters: Bytes, disguised: bool, tokens: Int32s, count: int) -> int:
+    """Read `gigamoron` as a known word and a stem. Only in a disguised word may the stem come first."""
+    for cut in range(3, len(letters) - 3):
+        first, second = find(slots, hash_of(letters, 0, cut)), _find_stem(slots, letters[cut:])
+        if disguised and (first == UNKNOWN or second == UNKNOWN):
+            first, second = _find_stem(slots, letters[:cut]), find(slots, hash_of(letters, cut, len(letters)))
+        if first != UNKNOWN and second != UNKNOWN:
+            tokens[count], tokens[count + 1] = first, second
+            return 2
+    return 0
+
+
+@step
 def _read_unknown(slots: Hashes, word: Bytes, scratch: Scratch, tokens: Int32s, count: int) -> int:
     """Write the known words that `word` stands for, and return how many there are."""
     tokens[count] = respell(slots, word)
@@ -123,7 +148,8 @@ def _read_unknown(slots: Hashes, word: Bytes, scratch: Scratch, tokens: Int32s, 
         if not _A <= letters[at] <= _Z:
             return 0
         written += letters[at] == word[at]
-    return _segment(slots, len(word), False, scratch, tokens, count) if written >= _SHORTEST_JOINED else 0
+    pieces = _segment(slots, len(word), False, scratch, tokens, count) if written >= _SHORTEST_JOINED else 0
+    return pieces or _split_compound(slots, letters[: len(word)], written < len(word), tokens, count)
 
 
 @step

@@ -13,9 +13,11 @@ import numpy as np
 
 from comity.compiling import kernel, step
 from comity.text.arrays import Bytes, Hashes, Int32s
-from comity.text.folding import MAX_GROWTH, fold, is_plain
+from comity.text.chat import byte_set
+from comity.text.folding import fold, is_plain
 from comity.text.hashing import SEED, extend, hash_name
 from comity.text.prefix import READ_AHEAD, read_prefix
+from comity.text.unicode import MAX_GROWTH
 
 LONGEST_WORD = 48
 """A longer run of letters is cut into several words, so that the work for any one word is bounded."""
@@ -27,18 +29,14 @@ _URL_HASH = hash_name("url")
 _HTTP, _HTTPS, _WWW = hash_name("http"), hash_name("https"), hash_name("www")
 
 
-def _among(members: bytes) -> Bytes:
-    return np.array([byte in members for byte in range(256)], np.uint8)
-
-
 # A byte's lower-case form if it is part of a word; otherwise 0.
 _LETTER = np.array(
     [bytes([b]).lower()[0] if bytes([b]).isalnum() or b > 127 or b in b"$" else 0 for b in range(256)],
     np.uint8,
 )
-_MASK = _among(b"*@!#%")
-_PUNCTUATION = _among(b'.,!?"*')
-_IN_URL = _among(bytes(b for b in range(33, 127) if b not in b'<>"'))
+_MASK = byte_set(b"*@!#%")
+_PUNCTUATION = byte_set(b'.,!?"*')
+_IN_URL = byte_set(bytes(b for b in range(33, 127) if b not in b'<>"'))
 
 
 class Words(NamedTuple):
@@ -135,8 +133,10 @@ def _opens_address(text: Bytes, at: np.uint64, word: np.uint64) -> bool:
 
 
 @step
-def normalise(text: Bytes, words: Words, first: int, folded: Bytes, untracked: Int32s) -> int:
+def normalise(
+    text: Bytes, normaliser: int, words: Words, first: int, folded: Bytes, untracked: Int32s
+) -> int:
     """Fold and split `text`. `folded` is scratch space, and `untracked` an array with no rows."""
     if is_plain(text):
         return split(text, words, first, untracked)
-    return split(folded[: fold(text, folded, untracked)], words, first, untracked)
+    return split(folded[: fold(text, normaliser, folded, untracked)], words, first, untracked)

@@ -7,8 +7,10 @@ import numpy as np
 from comity.compiling import kernel
 from comity.text.arrays import Bytes, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.folding import MAX_GROWTH, fold
+from comity.text.cleaning import clean_with_sources
+from comity.text.folding import fold
 from comity.text.splitting import Words, normalise, room_for, split
+from comity.text.unicode import MAX_GROWTH
 
 
 class Word(NamedTuple):
@@ -20,10 +22,13 @@ class Word(NamedTuple):
 
 
 def words_of(text: str) -> list[Word]:
-    data = Batch.of([text]).data
-    words, count, spans = _split_with_spans(data)
-    characters_before = np.concatenate([[0], np.cumsum(data & 0xC0 != 0x80)])
-    offsets = characters_before[spans[:count]].tolist()
+    """Return the words of a text, as the current normaliser reads them."""
+    batch = Batch.of([text])
+    cleaned, sources = clean_with_sources(batch)
+    words, count, spans = split_with_spans(cleaned.data)
+    characters_before = np.concatenate([[0], np.cumsum(batch.data & 0xC0 != 0x80)])
+    ranges = np.column_stack([sources[spans[:count, 0], 0], sources[spans[:count, 1] - 1, 1]])
+    offsets = characters_before[ranges].tolist()
     return [Word(word, *span) for word, span in zip(spellings(words, count), offsets, strict=True)]
 
 
@@ -38,7 +43,9 @@ def spellings(words: Words, count: int) -> list[str]:
 
 
 @kernel
-def _split_batch(data: Bytes, starts: Int64s, ends: Int64s) -> tuple[Bytes, Int32s, np.ndarray, Int64s]:
+def _split_batch(
+    data: Bytes, starts: Int64s, ends: Int64s, normaliser: int
+) -> tuple[Bytes, Int32s, np.ndarray, Int64s]:
     total = longest = 0
     for i in range(len(starts)):
         total, longest = total + ends[i] - starts[i], max(longest, ends[i] - starts[i])
@@ -46,20 +53,23 @@ def _split_batch(data: Bytes, starts: Int64s, ends: Int64s) -> tuple[Bytes, Int3
     folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
     offsets = np.zeros(len(starts) + 1, np.int64)
     for i in range(len(starts)):
-        offsets[i + 1] = normalise(data[starts[i] : ends[i]], words, offsets[i], folded, untracked)
+        offsets[i + 1] = normalise(
+            data[starts[i] : ends[i]], normaliser, words, offsets[i], folded, untracked
+        )
     count = offsets[-1]
     return words.letters[: words.bounds[count]], words.bounds[: count + 1], words.hashes[:count], offsets
 
 
 @kernel
-def _split_with_spans(text: Bytes) -> tuple[Words, int, Int32s]:
+def split_with_spans(text: Bytes) -> tuple[Words, int, Int32s]:
+    """Return the words of one cleaned text, their number, and the range of bytes of each."""
     words, most = room_for(len(text)), MAX_GROWTH * len(text) + 1
     folded, sources, spans = (
         np.empty(most, np.uint8),
         np.empty((most, 2), np.int32),
         np.empty((most, 2), np.int32),
     )
-    count = split(folded[: fold(text, folded, sources)], words, 0, spans)
+    count = split(folded[: fold(text, 2, folded, sources)], words, 0, spans)
     for i in range(count):
         spans[i, 0], spans[i, 1] = sources[spans[i, 0], 0], sources[spans[i, 1] - 1, 1]
     return words, count, spans
