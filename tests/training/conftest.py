@@ -1,8 +1,6 @@
-import json
-
 import pytest
 import torch
-from safetensors.torch import save_file
+import transformers
 
 from comity.training import train
 from comity.training.plan import make_plan
@@ -27,34 +25,30 @@ def recogniser(toy, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def encoder(toy, tmp_path_factory):
-    """An untrained BERT of two layers, stored as the Hugging Face Hub stores one."""
-    folder, width = tmp_path_factory.mktemp("encoder"), 32
-    words = sorted({word for row in toy.rows for word in row["text"].lower().split()})
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *words, "z", "##e", "##b", "##ra"]
-    random = torch.Generator().manual_seed(0)
-    weights = {
-        f"embeddings.{name}_embeddings.weight": torch.randn(rows, width, generator=random) * spread
-        for name, rows, spread in (("word", len(pieces), 1), ("position", 64, 0.1), ("token_type", 2, 0.1))
-    }
-    norms = ["embeddings"]
-    for layer in ("encoder.layer.0", "encoder.layer.1"):
-        norms += [f"{layer}.attention.output", f"{layer}.output"]
-        dense = ["attention.output.dense", "intermediate.dense", "output.dense"]
-        for name in dense + [f"attention.self.{part}" for part in ("query", "key", "value")]:
-            weights[f"{layer}.{name}.weight"] = torch.randn(width, width, generator=random) * 0.1
-            weights[f"{layer}.{name}.bias"] = torch.zeros(width)
-    for name in norms:
-        weights |= {
-            f"{name}.LayerNorm.weight": torch.ones(width),
-            f"{name}.LayerNorm.bias": torch.zeros(width),
-        }
-    sizes = {"num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": width}
-    config = {"model_type": "bert", "hidden_act": "gelu", "layer_norm_eps": 1e-12, **sizes}
-    (folder / "config.json").write_text(json.dumps(config))
-    (folder / "vocab.txt").write_text("\n".join(pieces))
-    save_file(weights, folder / "model.safetensors")
-    return str(folder)
+def make_encoder(toy, tmp_path_factory):
+    """An untrained encoder of two layers with its family's kind of tokenizer, as the Hub stores one."""
+
+    def make(family):
+        folder, texts = tmp_path_factory.mktemp(family), [row["text"].lower() for row in toy.rows]
+        empty = getattr(transformers, f"{family}Tokenizer")()
+        tokenizer = empty.train_new_from_iterator(texts, 400, show_progress=False)
+        sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+        config = getattr(transformers, f"{family}Config")(
+            vocab_size=len(tokenizer), max_position_embeddings=64, initializer_range=0.1, **sizes
+        )
+        torch.manual_seed(0)
+        model = transformers.AutoModel.from_config(config)
+        model.get_input_embeddings().weight.data *= 10
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        return str(folder)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def encoder(make_encoder):
+    return make_encoder("Bert")
 
 
 @pytest.fixture(scope="session")
@@ -67,7 +61,8 @@ def sized_for_toy(toy, recogniser, encoder):
             settings["vectors"] = toy.vectors
         if any(getattr(each, "augment", ()) for each in plans):
             settings |= {"augment": "menace", "recogniser": recogniser}
-        settings["pretrained"] = encoder
+        if any(getattr(each, "pretrained", "") for each in plans):
+            settings |= {"pretrained": encoder, "frozen_layers": 1}
         return {key: value for key, value in settings.items() if any(key in keys(each) for each in plans)}
 
     return sized

@@ -12,8 +12,9 @@ from comity.evaluation.metrics import mean_auc
 from comity.model import storage
 from comity.scorers.building import build_scorer
 from comity.text.batch import Batch
+from comity.text.cleaning import clean
 from comity.training import train
-from comity.training.fitting import trainer
+from comity.training.fitting import scorers
 from comity.training.recipes import RECIPES
 from comity.training.settings import Fitting, Neural
 
@@ -33,13 +34,13 @@ AWKWARD = ["a", "Zebra GROBBLE 1diot ŷou", "é" * 90, "please see the page " * 
 @pytest.fixture
 def learners(monkeypatch):
     """The networks that a run trains."""
-    found, fit = [], trainer.fit
+    found, fit = [], scorers.fit
 
-    def spy(learner, *arguments, **options):
-        found.append(learner)
-        return fit(learner, *arguments, **options)
+    def spy(objective, *arguments, **options):
+        found.append(objective.learner)
+        return fit(objective, *arguments, **options)
 
-    monkeypatch.setattr(trainer, "fit", spy)
+    monkeypatch.setattr(scorers, "fit", spy)
     return found
 
 
@@ -55,10 +56,13 @@ def test_a_recipe_learns_and_exports(recipe, train_tiny, toy, learners, tmp_path
     alone = np.concatenate([detector.predict_proba([text]) for text in texts[-30:]])
     np.testing.assert_allclose(alone, scores[-30:], atol=1e-4)
     assert not detector.predict_proba([""]).any()
+    if recipe == "comity":  # Its judge is trained first.
+        learners.append(learners.pop(0))
+    batch = clean(Batch.of(texts))
     for learner, part in zip(learners, storage.read(folder).parts, strict=True):
         with torch.no_grad():
-            trained = learner(Batch.of(texts)).mean(0).sigmoid().numpy()
-        exported = torch.from_numpy(build_scorer(part, 2).logits(Batch.of(texts))).sigmoid().numpy()
+            trained = learner(batch).mean(0).sigmoid().numpy()
+        exported = torch.from_numpy(build_scorer(part, 2).logits(batch)).sigmoid().numpy()
         # Word vectors are rounded to int8, and that can swap two values in k-max pooling.
         assert np.abs(exported - trained).mean() < 0.003
         assert np.quantile(np.abs(exported - trained), 0.98) < 0.03

@@ -6,7 +6,7 @@ from comity.scorers.router import Router, costs
 from comity.text.batch import Batch
 from comity.training.assembly.members import Member
 from comity.training.assembly.router import change
-from comity.training.assembly.routing import fit_routers, priced, route
+from comity.training.assembly.routing import Routing, route
 
 
 def stages_that_differ_on(word, seed):
@@ -20,13 +20,14 @@ def stages_that_differ_on(word, seed):
 
 def test_a_router_finds_where_a_stage_is_confidently_wrong():
     batch, _, stages = stages_that_differ_on("never", seed=0)
-    (router,) = fit_routers(stages, batch, {"toxic": 0.5}, seed=0)
+    fitted = Routing.fit(stages, batch, np.ones(600, bool), np.zeros(1, np.uint8), {"toxic": 0.5}, seed=0)
+    (router,) = fitted.routers
 
     unseen, differs, stages = stages_that_differ_on("never", seed=1)
     worth = Router(router, 1).worth(unseen, stages[0].scores())
     assert worth[differs].min() > worth[~differs].max()
     for budget in (0, 0.1, 0.5, 1):
-        _, (_, passed) = route(stages, priced(stages, [router], unseen, [budget]), unseen)
+        _, (_, passed) = route(stages, Routing(stages, [router], unseen).links([budget]), unseen)
         assert budget - 0.02 <= costs(unseen)[passed].sum() / costs(unseen).sum() <= budget
 
 

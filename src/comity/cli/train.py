@@ -34,7 +34,9 @@ _Dev = Annotated[
 
 
 def train(
-    data: Annotated[Path, typer.Argument(help="A file of comments and their labels.")],
+    data: Annotated[
+        Path, typer.Argument(help="A file of comments and their labels, or a .toml list of such files.")
+    ],
     recipe: Annotated[str, typer.Option(help="What to train; `comity recipes` lists the names.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The model folder to write.")],
     changes: _Changes = None,
@@ -52,6 +54,10 @@ def train(
     encoding: Encoding = "utf-8",
     seed: Annotated[int, typer.Option(help="Decides the split and the first weights.")] = 0,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    work: Annotated[
+        Path | None,
+        typer.Option(help="A folder that keeps finished steps for later runs.", show_default="none are kept"),
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue from the last checkpoint.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace a model that the folder holds.")] = False,
 ) -> None:
@@ -77,6 +83,7 @@ def train(
         encoding=encoding,
         seed=seed,
         device=device,
+        work=work,
         resume=resume,
         force=force,
     )

@@ -1,4 +1,4 @@
-"""One training run, from a labelled file to a model folder."""
+"""One training run, from labelled comments to a model folder."""
 
 from __future__ import annotations
 
@@ -27,12 +27,14 @@ def train(
     encoding: str = "utf-8",
     seed: int = 0,
     device: str = "auto",
+    work: str | os.PathLike[str] | None = None,
     resume: bool = False,
     force: bool = False,
     quiet: bool = False,
 ) -> Path:
-    """Train `recipe` on the file `data`, and return the model folder `out`, which `comity.load` takes.
+    """Train `recipe` on `data`, and return the model folder `out`, which `comity.load` takes.
 
+    `data` is a labelled file, or a list of sources whose name ends in `.toml`.
     The options are those of `comity train`, and `settings` is its `--set`. Progress goes to standard error.
     """
     plan, out = make_plan(recipe, settings or {}, paper), Path(out)
@@ -45,39 +47,58 @@ def train(
     from comity.evaluation.metrics import measure
     from comity.model import output, storage
     from comity.tables.labelled import read_labelled
-    from comity.training.assembly.card import figure, model_card
     from comity.training.data.examples import training_and_held_out
 
     output.check_output(out, force, resume)
     with needs_extra("train"):
         import onnx  # noqa: F401  PyTorch would miss it only at export, after all the work.
 
+        from comity.training.assembly.card import figure, model_card
         from comity.training.assembly.plots import plot_curves, plot_sweep
+        from comity.training.data.corpus import Corpus
+        from comity.training.data.sources import read_sources
         from comity.training.fitting.loop import choose_device
+        from comity.training.fitting.scorers import Fitter
+        from comity.training.fitting.steps import Steps
         from comity.training.fitting.trainer import Trainer
 
     chosen_device = choose_device(device)
-    read = partial(read_labelled, text_column=text_column, weight_column=weight_column, encoding=encoding)
-    examples, held = training_and_held_out(
-        (str(data), read(data, labels=labels, labels_file=labels_file)),
-        None if dev is None else (str(dev), partial(read, dev)),
-        plan.settings,
-        seed,
-    )
+    if Path(data).suffix.lower() == ".toml":
+        if labels or dev or labels_file or text_column or weight_column or plan.settings.task != "labels":
+            raise InputError(
+                f"{data} names its own labels, dev rows and weights. Leave out the options for those."
+            )
+        corpus = Corpus.of_sources(read_sources(Path(data)), str(data), seed)
+    else:
+        read = partial(read_labelled, text_column=text_column, weight_column=weight_column, encoding=encoding)
+        parts = training_and_held_out(
+            (str(data), read(data, labels=labels, labels_file=labels_file)),
+            None if dev is None else (str(dev), partial(read, dev)),
+            plan.settings,
+            seed,
+        )
+        corpus = Corpus.of_file(*parts, seed)
+    held = corpus.held
     console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
     console.print(f"Labels {list(held.labels)}; {len(held):,} comments are held out")
-    trainer = Trainer(examples, held, seed, chosen_device, console)
-    trainer.prepare(plan)
+    trainer = Trainer(Fitter(corpus, chosen_device, console), plan, seed)
 
-    fingerprint = hashlib.sha256(repr((plan, seed, examples.digest(), held.digest())).encode()).hexdigest()
-    trained = trainer.run(plan, output.work_folder(out, fingerprint, resume))
+    fingerprint = hashlib.sha256(
+        repr((plan, seed, corpus.train.digest(), held.digest())).encode()
+    ).hexdigest()
+    steps = output.work_folder(out, fingerprint, resume)
+    if work is not None:
+        (steps := Path(work)).mkdir(parents=True, exist_ok=True)
+    trained = trainer.run(Steps(steps))
     model = trained.model
     model.training.update(data=Path(data).name, held_out_data=Path(dev or data).name)
     thresholds = list(model.thresholds.values())
     quality = measure(held.labels, held.targets, trained.scores, thresholds, held.weights, resamples=0)
     with output.publishing(out) as folder:
         storage.write(model, folder)
-        (folder / output.CARD).write_text(model_card(model, quality, trained.sweep), encoding="utf-8")
+        (folder / output.CARD).write_text(
+            model_card(model, quality, trained.sweep, corpus.sources), encoding="utf-8"
+        )
         plot_curves(model.training["scorers"], folder / output.CURVES)
         if trained.sweep:
             plot_sweep(trained.sweep, folder / output.SWEEP)

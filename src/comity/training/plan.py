@@ -49,17 +49,19 @@ def _plan(name: str, changes: Mapping[str, object], paper: bool) -> Plan:
     _check(name, settings)
     if not isinstance(settings, Ensemble | Cascade):
         return Plan(name, settings)
-    return Plan(name, settings, tuple(_member(member, changes, paper) for member in settings.members))
+    members = (_member(member, recipe.members.get(member, {}), changes, paper) for member in settings.members)
+    return Plan(name, settings, tuple(members))
 
 
-def _member(name: str, changes: Mapping[str, object], paper: bool) -> Plan | str:
+def _member(name: str, own: Mapping[str, object], changes: Mapping[str, object], paper: bool) -> Plan | str:
     if name not in RECIPES:
         return name
     if Path(name).is_dir():
         raise InputError(f"The member {name} is both a recipe and a folder. For the folder, write ./{name}.")
     # Which members use pretrained vectors is part of what makes them differ.
-    kept = {"members"} if getattr(RECIPES[name].settings, "vectors", "") else {"members", "vectors"}
-    return _plan(name, {key: value for key, value in changes.items() if key not in kept}, paper)
+    defaults = changed(RECIPES[name].settings, own)
+    kept = {"members", *(key for key in ("vectors", "pretrained") if not getattr(defaults, key, ""))}
+    return _plan(name, {**own, **{key: value for key, value in changes.items() if key not in kept}}, paper)
 
 
 def _check(name: str, settings: Settings) -> None:

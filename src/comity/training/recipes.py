@@ -13,6 +13,7 @@ class Recipe:
     description: str
     settings: Settings
     paper: Mapping[str, object] = field(default_factory=dict)
+    members: Mapping[str, Mapping[str, object]] = field(default_factory=dict)  # Changes to each member.
 
 
 _PLAIN_INPUT = {"projection": "none", "vector_dropout": 0, "word_dropout": 0, "subwords": 1}
@@ -38,6 +39,8 @@ _RELU = replace(_PRETRAINED, dense=(30, 30))
 _VDCNN = replace(
     _PRETRAINED, encoder="vdcnn", units=16, pooling="k-max", dense=(128, 128), learning_rate=0.003
 )
+_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_STUDENT = {"pretrained": _MULTILINGUAL, "first_label_weight": 2, "batch": 256, "length": 1200}
 _LSTMS = ("bilstm", "bilstm-vectors", "bilstm-attention", "bilstm-small", "bilstm-relu", "bilstm-weighted")
 
 
@@ -127,6 +130,27 @@ RECIPES = {
     "comity": Recipe(
         "Comity",
         "The bundled model's cascade: screen, reader, judge",
-        Cascade(members=("screen", "reader", "judge"), budgets=(0.22, 0.006), blend=True),
+        Cascade(
+            members=("screen", "reader", "judge"),
+            budgets=(0.25, 0.02),
+            accurate_budgets=(1.0, 0.2),
+            blend=True,
+            shares=(0.5, 0.6),
+            distil=0.5,
+            passages=True,
+        ),
+        members={
+            "screen": {**_STUDENT, "vocabulary": 320_000, "width": 24, "subwords": 2**17, "pairs": 2**19},
+            "reader": {**_STUDENT, "vocabulary": 130_000, "width": 64, "subwords": 2**16, "epochs": 2},
+            "judge": {
+                **{
+                    "pretrained": _MULTILINGUAL,
+                    "vocabulary": 320_000,
+                    "frozen_layers": 3,
+                    "first_label_weight": 2,
+                },
+                **{"epochs": 1, "batch": 96, "micro_batches": 4, "learning_rate": 1.4e-4},
+            },
+        },
     ),
 }

@@ -28,6 +28,7 @@ class Fitting(Common):
     epochs: Count = 3
     least_steps: CountOrNone = 600  # A small file gets smaller batches, then more epochs, to make this many.
     batch: Count = 64
+    micro_batches: Annotated[int, 1, 64] = 1  # The parts of a batch, which a CPU works on side by side.
     optimiser: Literal["adam", "sgd"] = "adam"
     learning_rate: Amount = 0.004
     table_rate: Amount = 1.0  # The learning rate of word and n-gram tables, as a multiple of the other.
@@ -36,6 +37,7 @@ class Fitting(Common):
     l2: Amount = 0.0  # A penalty in the loss, on the weights of the head.
     clip: Amount = 1.0  # The longest gradient; 0 for no clipping.
     loss: Literal["log", "hinge"] = "log"
+    first_label_weight: Amount = 1.0  # In the loss, against each other label.
     balanced: bool = False
     length: Count = 1500  # How many bytes of a comment training reads. Scoring reads all.
     window: Annotated[int, 8, 4096] = 128  # In the words, pieces or bytes that the scorer reads.
@@ -58,6 +60,9 @@ class Embedded(Fitting):
     """How words become vectors: the sum of a pretrained part, a learned row and the mean of n-gram rows."""
 
     vectors: str = "en_core_web_lg"  # Empty for none.
+    pretrained: str = (
+        ""  # An encoder whose token embeddings give every word, in any language, a second vector.
+    )
     width: Count = 64
     projection: Literal["none", "linear", "deep"] = "linear"  # From the pretrained width to `width`.
     fine_tune: bool = False  # Learn a row for each word. Always so without pretrained vectors.
@@ -93,6 +98,8 @@ class Judge(Fitting):
     pretrained: str = "sentence-transformers/all-MiniLM-L6-v2"  # On the Hugging Face Hub, or a folder.
     vectors: str = "en_core_web_lg"  # Only its list of words is used, to tell rare words from disguises.
     vocabulary: Count = 100_000
+    tokens: Count = 90_000  # A larger SentencePiece vocabulary is pruned to this size.
+    frozen_layers: CountOrNone = 0  # From the bottom.
     bfloat16: bool = False  # Twice as fast on a CPU that has it, and far slower on any other.
 
 
@@ -109,7 +116,13 @@ class Cascade(Common):
     high: Probability = 0.7
     # The share of all text that each later stage may read. With these, learned routers replace the band.
     budgets: tuple[Probability, ...] = ()
+    accurate_budgets: tuple[Probability, ...] = ()  # The same for a second mode, `accurate`.
     blend: bool = False  # Whether a stage blends its answer with that of the stage before it.
+    shares: tuple[
+        Probability, ...
+    ] = ()  # Of each later stage's own answer in its blend. The default is half.
+    distil: Probability = 0  # The last member's share in the targets of the others. It is trained first.
+    passages: bool = False  # Whether a comment is read sentence by sentence, and scores as its worst.
 
 
 Single = Linear | Screen | Neural | Judge

@@ -1,21 +1,28 @@
 """The model card: what a model is, what it was trained on, and how it did on held-out comments."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from comity.evaluation.metrics import Quality
 from comity.model.cascade import Band, Link
 from comity.model.model import DEFAULT_MODE, Model
 from comity.training.assembly.routing import Point
+from comity.training.data.sources import Sources
 
 
-def model_card(model: Model, quality: Quality, sweep: Sequence[Point]) -> str:
+def model_card(model: Model, quality: Quality, sweep: Sequence[Point], sources: Sources | None) -> str:
     training = model.training
     sections = [
         f"# Model card: {training['recipe']}",
         f"A Comity model, trained on {training['rows']:,} comments of {_text(training['data'])}. "
         "`model.json` has every setting. It knows only the kind of text that it was trained on, and repeats "
         "the judgements and the biases of those labels.",
+    ]
+    if sources and sources.card:
+        sections = [Path(sources.card).read_text(encoding="utf-8").strip()]
+    sections += [
         "## Scorers",
         scorers_table(model),
         "## On held-out comments",
@@ -35,17 +42,33 @@ def model_card(model: Model, quality: Quality, sweep: Sequence[Point]) -> str:
     ]
     if sweep:
         sections += ["## Routing", *_routing(model, sweep)]
+    if sources:
+        sections += ["## Data", _credits(sources)]
     return "\n\n".join(sections) + "\n"
+
+
+def _credits(sources: Sources) -> str:
+    """Sources with the same credit and licence share a row."""
+    names = defaultdict(list)
+    for source in sources.source:
+        use = "Calibration and thresholds" if source.split == "dev" else "Training"
+        names[use, source.credit, source.licence].append(source.name)
+    rows = (
+        [", ".join(each), use, credit, licence or "Not stated"]
+        for (use, credit, licence), each in names.items()
+    )
+    return table(["Set", "Use", "Credit", "Licence"], rows)
 
 
 def scorers_table(model: Model) -> str:
     return table(
-        ["Recipe", "Rows", "Vectors", "Epoch kept", "Seed"],
+        ["Recipe", "Rows", "Word vectors", "Encoder", "Epoch kept", "Seed"],
         (
             [
                 scorer["recipe"],
                 f"{scorer['rows']:,}",
                 scorer["settings"].get("vectors") or "none",
+                scorer["settings"].get("pretrained") or "none",
                 f"{scorer['best_epoch']} of {len(scorer['epochs'])}",
                 scorer["seed"],
             ]
@@ -58,7 +81,7 @@ def _routing(model: Model, sweep: Sequence[Point]) -> list[str]:
     links = model.modes[DEFAULT_MODE]
     return [
         " ".join(
-            f"{_text(first.name)} passes a comment on to {_text(second.name)} when {_condition(link)}."
+            f"{_text(first.name)} passes a text on to {_text(second.name)} when {_condition(link)}."
             for first, second, link in zip(model.stages, model.stages[1:], links, strict=False)
         ),
         table(

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, repeat
-from time import perf_counter
+from itertools import accumulate, chain, repeat
+from time import thread_time
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from comity.model.cascade import Stage
 from comity.scorers.building import build_scorer
+from comity.scorers.router import costs
 from comity.scorers.scorer import Part
 from comity.text.arrays import Floats
+from comity.text.batch import Batch
 from comity.training.assembly.calibration import Doubles, platt, stack
-from comity.training.data.examples import Examples
+from comity.training.assembly.held_out import HeldOut
+
+Runner = Callable[[Part, int, Batch], Floats]
+
+_TIMED_TEXTS = 400
 
 
 @dataclass(frozen=True)
@@ -26,18 +32,22 @@ class Member:
     parts: list[Part]
     weights: Doubles  # (labels, labels * parts)
     bias: Doubles
-    logits: Floats  # (held-out comments, labels * parts)
-    seconds: float  # What scoring those took, on one core.
+    logits: Floats  # (held-out texts, labels * parts)
+    seconds: float  # For each byte of `comity.scorers.router.costs`, on one core.
 
     @classmethod
-    def of(cls, name: str, parts: list[Part], weights: Doubles, bias: Doubles, held: Examples) -> Member:
+    def of(
+        cls, name: str, parts: list[Part], weights: Doubles, bias: Doubles, held: HeldOut, run: Runner
+    ) -> Member:
         """Run the exported scorers, so that calibration sees exactly what users will get."""
-        scorers = [build_scorer(part, len(held.labels)) for part in parts]
-        for scorer in scorers:
-            scorer.logits(held.batch.take(slice(1)))
-        start = perf_counter()
-        logits = [np.concatenate([s.logits(batch) for _, batch in held.pieces()]) for s in scorers]
-        return cls(name, parts, weights, bias, np.hstack(logits), perf_counter() - start)
+        logits = np.hstack([run(part, len(bias), held.texts) for part in parts])
+        sample, seconds = held.texts.take(slice(None, None, held.texts.size // _TIMED_TEXTS + 1)), 0.0
+        for scorer in (build_scorer(part, len(bias)) for part in parts):
+            scorer.logits(sample.take(slice(1)))
+            start = thread_time()
+            scorer.logits(sample)
+            seconds += thread_time() - start
+        return cls(name, parts, weights, bias, logits, seconds / float(costs(sample).sum()))
 
     def calibrated_logits(self) -> Doubles:
         return self.logits @ self.weights.T + self.bias
@@ -51,21 +61,21 @@ class Member:
         return Stage(self.name, 0, self.weights, self.bias).probabilities(self.logits)
 
 
-def calibrated(member: Member, held: Examples) -> Member:
-    slopes, bias = platt(member.calibrated_logits(), held)
+def calibrated(member: Member, held: HeldOut) -> Member:
+    slopes, bias = platt(held.pooled(member.calibrated_logits()), held.examples)
     return replace(member, weights=slopes[:, None] * member.weights, bias=slopes * member.bias + bias)
 
 
 def combined(
-    name: str, members: Sequence[Member], held: Examples, stacked: bool = False, shares: Sequence[float] = ()
+    name: str, members: Sequence[Member], held: HeldOut, stacked: bool = False, shares: Sequence[float] = ()
 ) -> Member:
     """Average the members' calibrated logits and calibrate the mean; or fit a layer on them all."""
     features = np.hstack([member.calibrated_logits() for member in members])
-    mean = np.kron(shares or [1 / len(members)] * len(members), np.eye(len(held.labels)))
-    slopes, bias = platt(features @ mean.T, held)
+    mean = np.kron(shares or [1 / len(members)] * len(members), np.eye(len(held.examples.labels)))
+    slopes, bias = platt(held.pooled(features @ mean.T), held.examples)
     layer = slopes[:, None] * mean
     if stacked:
-        layer, bias = stack(features, held, layer, bias)
+        layer, bias = stack(held.pooled(features), held.examples, layer, bias)
     return Member(
         name,
         [part for member in members for part in member.parts],
@@ -76,13 +86,13 @@ def combined(
     )
 
 
-def blended(members: Sequence[Member], held: Examples, shares: Sequence[float] = ()) -> list[Member]:
+def blended(members: Sequence[Member], held: HeldOut, shares: Sequence[float] = ()) -> list[Member]:
     """Give each member a blend of its own answer and the one before it, which a cascade has anyway.
 
     `shares` are those of the later members' own answers; the default is half.
     """
     stages = [members[0]]
-    for member, share in zip(members[1:], shares or repeat(0.5), strict=False):
+    for member, share in zip(members[1:], chain(shares, repeat(0.5)), strict=False):
         both = combined(member.name, [stages[-1], member], held, shares=(1 - share, share))
         stages.append(replace(both, parts=member.parts, seconds=member.seconds))
     return stages

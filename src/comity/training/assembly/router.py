@@ -5,19 +5,20 @@ import torch
 from torch import nn
 
 from comity.compiling import kernel
-from comity.scorers.router import describe
+from comity.scorers.router import EMBEDDING, describe
 from comity.scorers.scorer import Part
-from comity.scorers.simd import LANES
-from comity.text.arrays import Floats, Hashes, Int64s
+from comity.text.arrays import Bytes, Floats, Hashes, Int64s
 from comity.text.batch import Batch
 from comity.text.hashing import bucket
 from comity.text.words import split_batch
+from comity.training.data.examples import Examples
 from comity.training.networks.learner import bag, floats, quantised, zero_table
 
 _BUCKETS, _UNITS = 2**16, 32
-_BATCH, _EPOCHS, _LEAST_STEPS = 128, 6, 200
+_BATCH, _EPOCHS, _LEAST_STEPS = 128, 4, 200
 _RATE, _TABLE_RATE = 0.005, 0.02
 _FLIP = 0.5
+_FAMILIAR_USES, _BITS_PER_WORD = 5, 24
 
 
 def change(before: Floats, after: Floats, thresholds: Floats) -> Floats:
@@ -32,23 +33,34 @@ def change(before: Floats, after: Floats, thresholds: Floats) -> Floats:
     return changes
 
 
-def fit_router(batch: Batch, scores: Floats, changes: Floats, seed: int) -> Part:
+def familiar_words(train: Examples) -> Bytes:
+    """Return a Bloom filter of the words that training met often enough to learn."""
+    hashes = np.concatenate([split_batch(batch)[0].hashes for _, batch in train.pieces()])
+    words, uses = np.unique(hashes, return_counts=True)
+    familiar = words[uses >= _FAMILIAR_USES]
+    bits = np.zeros(_BITS_PER_WORD * (len(familiar) + 1), bool)
+    bits[_buckets(familiar, len(bits))] = True
+    return np.packbits(bits, bitorder="little")
+
+
+def fit_router(batch: Batch, scores: Floats, changes: Floats, familiar: Bytes, seed: int) -> Part:
     """The stages must not have trained on these comments, or they would agree too well on them."""
     torch.manual_seed(seed)
-    random, table = np.random.default_rng(seed), zero_table(_BUCKETS, LANES)
+    random, table = np.random.default_rng(seed), zero_table(_BUCKETS, EMBEDDING)
     nn.init.normal_(table.weight, std=0.01)
-    hidden, output = nn.Linear(scores.shape[1] + 1 + LANES, _UNITS), nn.Linear(_UNITS, 1)
+    hidden, output = nn.Linear(scores.shape[1] + 3 + EMBEDDING, _UNITS), nn.Linear(_UNITS, 1)
     optimisers = [
         torch.optim.Adam([*hidden.parameters(), *output.parameters()], _RATE),
         torch.optim.SparseAdam(table.parameters(), _TABLE_RATE),
     ]
     steps = max(_LEAST_STEPS, _EPOCHS * batch.size // _BATCH)
     schedules = [torch.optim.lr_scheduler.LinearLR(each, 1, 0.01, steps) for each in optimisers]
-    described = _described(scores, batch.ends - batch.starts)
+    words, offsets = split_batch(batch)
+    described = _described(scores, *batch[:3], words.hashes, offsets, familiar)
 
     for rows in random.integers(batch.size, size=(steps, _BATCH)):
         words, offsets = split_batch(batch.take(rows))
-        top = bag(table, _buckets(words.hashes), offsets[:-1], "max")
+        top = bag(table, _buckets(words.hashes, _BUCKETS), offsets[:-1], "max")
         logits = output(hidden(torch.cat([torch.from_numpy(described[rows]), top], dim=1)).relu())
         loss = nn.functional.binary_cross_entropy_with_logits(logits[:, 0], torch.from_numpy(changes[rows]))
         loss.backward()  # type: ignore[no-untyped-call]
@@ -59,19 +71,28 @@ def fit_router(batch: Batch, scores: Floats, changes: Floats, seed: int) -> Part
 
     scale, (word_rows,) = quantised(table.weight)
     first = floats(torch.cat([hidden.weight, hidden.bias[:, None]], dim=1))
-    first[:, -1 - LANES : -1] *= scale
+    first[:, -1 - EMBEDDING : -1] *= scale
     last = floats(torch.cat([output.weight[0], output.bias]))
-    return Part("router", {}, {"word_rows": word_rows, "hidden": first, "output": last})
+    return Part("router", {}, {"familiar": familiar, "word_rows": word_rows, "hidden": first, "output": last})
 
 
 @kernel
-def _described(scores: Floats, sizes: Int64s) -> Floats:
-    features = np.empty((len(scores), scores.shape[1] + 1), np.float32)
+def _described(
+    scores: Floats,
+    data: Bytes,
+    starts: Int64s,
+    ends: Int64s,
+    hashes: Hashes,
+    offsets: Int64s,
+    familiar: Bytes,
+) -> Floats:
+    features = np.empty((len(scores), scores.shape[1] + 3), np.float32)
     for row in range(len(scores)):
-        describe(scores[row], sizes[row], features[row])
+        words = hashes[offsets[row] : offsets[row + 1]]
+        describe(scores[row], data[starts[row] : ends[row]], words, familiar, features[row])
     return features
 
 
 @kernel
-def _buckets(hashes: Hashes) -> Int64s:
-    return np.array([bucket(word, _BUCKETS) for word in hashes])
+def _buckets(hashes: Hashes, buckets: int) -> Int64s:
+    return np.array([bucket(word, buckets) for word in hashes], np.int64)

@@ -1,7 +1,8 @@
 """Choosing a cascade's links on held-out comments, and what other links would give."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +11,11 @@ from comity.evaluation.metrics import measure
 from comity.model.cascade import Band, Link, Route
 from comity.scorers.router import Router, costs
 from comity.scorers.scorer import Part
-from comity.text.arrays import Floats
+from comity.text.arrays import Bytes, Floats
 from comity.text.batch import Batch
+from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member
 from comity.training.assembly.router import change, fit_router
-from comity.training.data.examples import Examples
 
 _EDGES = (0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0)
 _BUDGET_FACTORS = (0, 0.25, 0.5, 1, 2, 4, 16, 64)
@@ -44,29 +45,48 @@ def route(
     return scores, reached
 
 
-def fit_routers(
-    stages: Sequence[Member], batch: Batch, thresholds: Mapping[str, float], seed: int
-) -> list[Part]:
+@dataclass(frozen=True)
+class Routing:
     """After each stage but the last, a router that predicts how far the last would change its answer."""
-    final, limits = stages[-1].scores(), np.array(list(thresholds.values()), np.float32)
-    answers = (stage.scores() for stage in stages[:-1])
-    return [fit_router(batch, scores, change(scores, final, limits), seed) for scores in answers]
 
+    stages: Sequence[Member]  # With their logits on `texts`.
+    routers: Sequence[Part]
+    texts: Batch  # Those on which budgets are counted.
 
-def priced(
-    stages: Sequence[Member], routers: Sequence[Part], batch: Batch, budgets: Sequence[float]
-) -> list[Link]:
-    """Price each router so that the next stage reads at most its budget's share of all the text."""
-    links: list[Link] = []
-    for router, budget in zip(routers, budgets, strict=True):
-        scores, (*_, rows) = route(stages, links, batch)
-        worth = Router(router, scores.shape[1]).worth(batch.take(rows), scores[rows])
-        order = np.argsort(-worth)
-        spent = np.cumsum(costs(batch)[rows][order], dtype=float)
-        too_dear = worth[order][spent > budget * costs(batch).sum(dtype=float)]
-        # A little above the first comment left out, so that the last bits of its score never decide.
-        links.append(Route(router, float(too_dear[0]) * 1.0001 if len(too_dear) else 0.0))
-    return links
+    @classmethod
+    def fit(
+        cls,
+        stages: Sequence[Member],
+        texts: Batch,
+        counted: NDArray[np.bool_],
+        familiar: Bytes,
+        thresholds: Mapping[str, float],
+        seed: int,
+    ) -> Self:
+        final, limits = stages[-1].scores(), np.array(list(thresholds.values()), np.float32)
+        answers = (stage.scores() for stage in stages[:-1])
+        routers = [
+            fit_router(texts, scores, change(scores, final, limits), familiar, seed) for scores in answers
+        ]
+        rows = np.flatnonzero(counted)
+        return cls([replace(stage, logits=stage.logits[rows]) for stage in stages], routers, texts.take(rows))
+
+    def links(self, budgets: Sequence[float]) -> list[Link]:
+        """Set each routing threshold so that the next stage reads at most its share of all the text."""
+        links: list[Link] = []
+        sizes = costs(self.texts)
+        for router, budget in zip(self.routers, budgets, strict=True):
+            scores, (*_, rows) = route(self.stages, links, self.texts)
+            worth = Router(router, scores.shape[1]).worth(self.texts.take(rows), scores[rows])
+            order = np.argsort(-worth)
+            over = worth[order][np.cumsum(sizes[rows][order], dtype=float) > budget * sizes.sum(dtype=float)]
+            # A little above the first text left out, so that the last bits of its score never decide.
+            links.append(Route(router, float(over[0]) * 1.0001 if len(over) else 0.0))
+        return links
+
+    def other_budgets(self, chosen: Sequence[float]) -> dict[str, list[Link]]:
+        scaled = [[min(factor * budget, 1) for budget in chosen] for factor in _BUDGET_FACTORS]
+        return {", ".join(f"{100 * budget:.3g}%" for budget in each): self.links(each) for each in scaled}
 
 
 def other_bands(chosen: Band, count: int) -> dict[str, list[Link]]:
@@ -74,28 +94,23 @@ def other_bands(chosen: Band, count: int) -> dict[str, list[Link]]:
     return {f"{band.low:g} to {band.high:g}": [band] * count for band in bands}
 
 
-def other_budgets(
-    stages: Sequence[Member], routers: Sequence[Part], batch: Batch, chosen: Sequence[float]
-) -> dict[str, list[Link]]:
-    scaled = [[min(factor * budget, 1) for budget in chosen] for factor in _BUDGET_FACTORS]
-    return {
-        ", ".join(f"{100 * b:.3g}%" for b in each): priced(stages, routers, batch, each) for each in scaled
-    }
-
-
 def sweep(
-    stages: Sequence[Member], choices: Mapping[str, list[Link]], held: Examples, thresholds: dict[str, float]
+    stages: Sequence[Member],
+    choices: Mapping[str, list[Link]],
+    held: HeldOut,
+    counted: NDArray[np.bool_],
+    thresholds: dict[str, float],
 ) -> list[Point]:
-    """Measure each choice of links, cheapest first."""
-    sizes, points = costs(held.batch), []
+    """Measure each choice of links, cheapest first. Time is that of the `counted` texts."""
+    sizes, comments, points = costs(held.texts) * counted, held.examples, []
     for name, links in choices.items():
-        scores, reached = route(stages, links, held.batch)
-        seconds = sum(
-            s.seconds * sizes[rows].sum() / sizes.sum() for s, rows in zip(stages, reached, strict=True)
-        )
+        scores, reached = route(stages, links, held.texts)
+        seconds = sum(stage.seconds * sizes[rows].sum() for stage, rows in zip(stages, reached, strict=True))
+        limits = list(thresholds.values())
         found = measure(
-            held.labels, held.targets, scores, list(thresholds.values()), held.weights, resamples=0
+            comments.labels, comments.targets, held.pooled(scores), limits, comments.weights, resamples=0
         )
-        passed, ms = len(reached[1]) / len(held), 1000 * seconds / len(held)
+        passed = len(np.unique(held.owners[reached[1]])) / len(comments)
+        ms = float(1000 * seconds / len(np.unique(held.owners[counted])))
         points.append(Point(name, passed, ms, found.mean_auc.value, found.toxic_or_clean.f1.value))
     return sorted(points, key=lambda point: point.ms)

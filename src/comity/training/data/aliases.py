@@ -4,7 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterator
 
-_WATCHED = 600
+from comity.text.repair import STEM_MARK
+
+_WATCHED = 1000
+_STEM_SHARE = 0.8  # Of a word's uses, those in toxic comments.
 _WORD = re.compile(r"[a-z]{4,14}")
 _LONGEST_MASK = 4
 
@@ -18,7 +21,9 @@ def aliases(everywhere: Counter[str], in_toxic: Counter[str], taken: Container[s
     given: set[str] = set()
     for word in watched[:_WATCHED]:
         if excess[word] > 1 and word in taken:
-            found[word] = [a for a in dict.fromkeys(_spellings(word)) if a not in taken and a not in given]
+            stem = in_toxic[word] > _STEM_SHARE * everywhere[word]
+            spellings = [*_spellings(word), *[STEM_MARK + word] * stem]
+            found[word] = [a for a in dict.fromkeys(spellings) if a not in taken and a not in given]
             given.update(found[word])
     return found
 

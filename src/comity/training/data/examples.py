@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 
 from comity.errors import InputError
 from comity.tables.labelled import ANY, Labelled
-from comity.text.arrays import Floats, Int64s
+from comity.text.arrays import Doubles, Floats, Int64s
 from comity.text.batch import Batch
+from comity.text.cleaning import clean
 from comity.text.words import split_batch
 from comity.training.settings import Common
 
 FEWEST_ROWS = 20
 
 _PIECE = 2048
-_BATCHES_SORTED_TOGETHER = 50
+_BATCHES_SORTED_TOGETHER = 100
 
 
 @dataclass(frozen=True)
@@ -30,41 +31,55 @@ class Examples:
     labels: tuple[str, ...]
     targets: Floats  # (comments, labels); NaN where unknown
     weights: Floats
+    originals: NDArray[np.object_]  # The texts before cleaning.
+    lines: Int64s  # Which learned offset each comment takes, from 1; 0 for none.
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: list[str],
+        labels: tuple[str, ...],
+        targets: Floats,
+        weights: Doubles | None,
+        line: int = 0,
+    ) -> Examples:
+        weights = np.ones(len(texts)) if weights is None else weights
+        originals, lines = np.array(texts, object), np.full(len(texts), line)
+        return cls(clean(Batch.of(texts)), labels, targets, weights.astype(np.float32), originals, lines)
 
     @classmethod
     def of(cls, data: Labelled, task: str, ranked_by: Floats | None = None) -> Examples:
-        """Keep the comments with words, a known label and a weight. `classes_of` explains `ranked_by`."""
+        """Keep the rows that can be learned from. `classes_of` explains `ranked_by`."""
         labels, targets = _for_task(data.labels, data.targets, task, ranked_by)
-        weights = np.ones(len(targets)) if data.weights is None else data.weights
-        every = cls(Batch.of(data.texts), labels, targets, weights.astype(np.float32))
-        useful = (every.word_counts() > 0) & ~np.isnan(targets).all(axis=1) & (weights > 0)
-        return every.take(np.flatnonzero(useful))
+        return cls.from_texts(data.texts, labels, targets, data.weights).labelled()
 
     def __len__(self) -> int:
         return len(self.targets)
 
+    def usable(self) -> NDArray[np.intp]:
+        """The rows with words, a known label and a weight."""
+        return np.flatnonzero(
+            (self.word_counts() > 0) & ~np.isnan(self.targets).all(axis=1) & (self.weights > 0)
+        )
+
+    def labelled(self) -> Examples:
+        return self.take(self.usable())
+
     def take(self, rows: NDArray[np.intp]) -> Examples:
-        return Examples(self.batch.take(rows), self.labels, self.targets[rows], self.weights[rows])
+        columns = (self.targets, self.weights, self.originals, self.lines)
+        return Examples(self.batch.take(rows), self.labels, *(column[rows] for column in columns))
+
+    def with_texts(self, texts: list[str]) -> Examples:
+        return replace(self, batch=clean(Batch.of(texts)), originals=np.array(texts, object))
 
     def cut(self, length: int) -> Examples:
         """Keep each comment's first `length` bytes, or all of one that has no word in those."""
-        data, starts, ends = self.batch
-        short = replace(self, batch=Batch(data, starts, np.minimum(ends, starts + length)))
-        return replace(self, batch=Batch(data, starts, np.where(short.word_counts(), short.batch.ends, ends)))
-
-    def extended(self, texts: list[str], sources: NDArray[np.intp]) -> Examples:
-        """Add `texts`, each labelled as its source row is."""
-        own, added = self.batch, Batch.of(texts)
-        batch = Batch(
-            np.concatenate([own.data, added.data]),
-            np.concatenate([own.starts, added.starts + len(own.data)]),
-            np.concatenate([own.ends, added.ends + len(own.data)]),
-        )
-        return replace(self.take(np.concatenate([np.arange(len(self)), sources])), batch=batch)
-
-    def text(self, row: int) -> str:
-        data, starts, ends = self.batch
-        return data[starts[row] : ends[row]].tobytes().decode("utf-8", "surrogatepass")
+        data, starts, ends, _ = self.batch
+        cuts = np.minimum(ends, starts + length)
+        for _ in range(3):  # To the end of a character.
+            cuts += (cuts < ends) & (data[np.minimum(cuts, len(data) - 1)] & 0xC0 == 0x80)
+        short = replace(self, batch=self.batch._replace(ends=cuts))
+        return replace(self, batch=self.batch._replace(ends=np.where(short.word_counts(), cuts, ends)))
 
     def pieces(self) -> Iterator[tuple[slice, Batch]]:
         for begin in range(0, len(self), _PIECE):
@@ -79,9 +94,24 @@ class Examples:
 
     def digest(self) -> str:
         state = hashlib.sha256(repr(self.labels).encode())
-        for array in (*self.batch, self.targets, self.weights):
+        for array in (*self.batch[:3], self.targets, self.weights, self.lines):
             state.update(np.ascontiguousarray(array).data)
         return state.hexdigest()
+
+
+def concatenated(parts: Sequence[Examples]) -> Examples:
+    shifts = np.cumsum([0, *(len(part.batch.data) for part in parts)])
+    data = np.concatenate([part.batch.data for part in parts])
+    data.flags.writeable = False  # As in other batches, or Numba would compile every kernel again.
+    batch = parts[0].batch._replace(
+        data=data,
+        starts=np.concatenate(
+            [part.batch.starts + shift for part, shift in zip(parts, shifts, strict=False)]
+        ),
+        ends=np.concatenate([part.batch.ends + shift for part, shift in zip(parts, shifts, strict=False)]),
+    )
+    columns = zip(*((part.targets, part.weights, part.originals, part.lines) for part in parts), strict=True)
+    return Examples(batch, parts[0].labels, *map(np.concatenate, columns))
 
 
 def classes_of(targets: Floats, ranked_by: Floats | None = None) -> Int64s:
@@ -100,7 +130,11 @@ def _for_task(
     labels: tuple[str, ...], targets: Floats, task: str, ranked_by: Floats | None
 ) -> tuple[tuple[str, ...], Floats]:
     if task == "binary":
-        return (ANY,), np.fmax.reduce(targets, axis=1, keepdims=True)
+        worst = np.fmax.reduce(targets, axis=1, keepdims=True)
+        unknown = np.isnan(targets).any(axis=1, keepdims=True) & ~(
+            worst >= 0.5
+        )  # It may be the missing label.
+        return (ANY,), np.where(unknown, np.nan, worst).astype(np.float32)
     if task == "classes":
         one_hot = classes_of(targets, ranked_by)[:, None] == np.arange(len(labels))
         unknown = np.isnan(targets).all(axis=1, keepdims=True)
@@ -173,5 +207,5 @@ def epoch_batches(
     if sort_by is not None:
         group = np.arange(len(order)) // (size * _BATCHES_SORTED_TOGETHER)
         order = order[np.lexsort((sort_by[order], group))]
-    batches = np.array_split(order, -(-len(order) // size))
+    batches = np.split(order, np.arange(size, len(order), size))
     return [batches[index] for index in random.permutation(len(batches))]

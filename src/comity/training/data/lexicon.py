@@ -1,8 +1,10 @@
 """Choosing the words that a model knows, and finding their pretrained vectors."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +39,18 @@ class Lexicon:
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
+
+    def words(self) -> list[str]:
+        return self.letters.tobytes().decode().split(" ")[:-1]
+
+    def with_vectors(self, table: Floats) -> Lexicon:
+        """Put further columns, brought to the same spread, beside the pretrained ones."""
+        if self.pretrained is None:
+            return replace(self, pretrained=table)
+        table = table * (self.pretrained[self.pretrained.any(axis=1)].std() / table.std())
+        given = self.pretrained_subwords
+        subwords = None if given is None else np.pad(given, ((0, 0), (0, table.shape[1])))
+        return replace(self, pretrained=np.hstack([self.pretrained, table]), pretrained_subwords=subwords)
 
 
 def build_lexicon(examples: Examples, vectors: Vectors | None, most: int) -> Lexicon:
@@ -98,7 +112,7 @@ def _with_aliases(words: list[str], counts: Counter[str], in_toxic: Counter[str]
         return spelled(["\t".join([word, *found.get(word, ())]) for word in listed])
 
     slots, _ = index(vocabulary([word for word in words if word in trusted]))
-    split, offsets = split_batch(Batch.of(suspects))
+    split, offsets = split_batch(Batch.of(suspects)._replace(normaliser=2))
     tokens, offsets = tokens_of(slots, *split, offsets)
     readings = zip(suspects, offsets[:-1], offsets[1:], strict=True)
     dropped = {word for word, begin, end in readings if end == begin + 1 and tokens[begin] >= 0}

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from comity.atomic import replacing
 from comity.errors import InputError
 
-_FORMAT = "1"
+_FORMAT = "2"
 
 
 @dataclass

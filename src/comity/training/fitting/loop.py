@@ -2,9 +2,11 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,13 +16,15 @@ from torch import Tensor, nn
 
 from comity.errors import InputError
 from comity.evaluation.metrics import mean_auc
-from comity.text.arrays import Floats
 from comity.training.data.examples import Examples, epoch_batches
 from comity.training.fitting.checkpoint import Position, Run
-from comity.training.networks.learner import Learner, floats, on_device
+from comity.training.fitting.objective import Objective
+from comity.training.networks.learner import floats, on_device
 from comity.training.settings import Fitting
 
 CHECKPOINT_SECONDS = 60.0
+
+Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
 _WARM_UP = 0.05
 _SMALLEST_BATCH = 16
@@ -38,8 +42,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def fit(
-    learner: Learner,
-    settings: Fitting,
+    objective: Objective,
     train: Examples,
     held: Examples,
     *,
@@ -48,15 +51,17 @@ def fit(
     checkpoint: Path,
     console: Console,
 ) -> Position:
-    """Train, from the checkpoint if there is one. `learner` ends on the CPU, as it was at its best epoch."""
+    """Train, from the checkpoint if there is one. The learner ends on the CPU, at its best epoch."""
+    settings, parts = objective.settings, objective.settings.micro_batches
     size, epochs = _plan(settings, len(train))
-    steps = math.ceil(len(train) / size)
-    run = Run(learner.to(device), _optimisers(learner, settings, device))
+    size = math.ceil(size / parts)
+    steps = math.ceil(len(train) / (size * parts))
+    run = Run(objective.to(device), _optimisers(objective, settings, device))
     if checkpoint.exists():
         run.restore(checkpoint)
         console.print(f"Resuming at step {run.position.step:,} of {epochs * steps:,}")
     position, scaler = run.position, torch.GradScaler(device.type, enabled=device.type == "cuda")
-    sort_by = train.word_counts() if learner.sorts else None
+    sort_by = objective.learner.lengths(train) if len(position.epochs) < epochs else None
     train_weight, saved_at = float(train.weights.mean()), time.monotonic()
 
     def save() -> None:
@@ -66,61 +71,66 @@ def fit(
         saved_at = time.monotonic()
 
     with (
-        _flushing_denormals(),
+        _workers(parts > 1 and device.type == "cpu") as each,
         Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
         bar = progress.add_task("Training", total=epochs * steps, completed=position.step)
         for epoch in range(len(position.epochs), epochs):
-            learner.train()
+            objective.train()
             batches = epoch_batches(
                 train, size, sort_by, settings.balanced, np.random.default_rng([seed, epoch])
             )
-            for rows in batches[position.step - epoch * steps :]:
+            for step in range(position.step - epoch * steps, steps):
                 _set_rate(run, _rate(settings, position, epochs * steps))
-                position.epoch_loss += _step(run, learner, settings, train.take(rows), train_weight, scaler)
+                micro_batches = [train.take(rows) for rows in batches[step * parts : (step + 1) * parts]]
+                position.epoch_loss += _step(run, objective, micro_batches, train_weight, scaler, each)
                 position.step += 1
                 progress.advance(bar)
                 if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                     save()
 
-            record = {"loss": position.epoch_loss / steps, **_measure(learner, settings, held)}
+            record = {"loss": position.epoch_loss / steps, **_measure(objective, held, each)}
             position.epochs.append(record)
             position.epoch_loss = 0.0
             if best_epoch(position.epochs) == epoch:
-                run.best = {name: value.to("cpu", copy=True) for name, value in learner.state_dict().items()}
+                run.best = {
+                    name: value.to("cpu", copy=True) for name, value in objective.state_dict().items()
+                }
             save()
             left = position.seconds / (epoch + 1) * (epochs - epoch - 1)
             console.print(
                 f"Epoch {epoch + 1} of {epochs}: loss {record['loss']:.4f}, held-out loss "
                 f"{record['held_out_loss']:.4f}, mean AUC {record['held_out_auc']:.4f}, {left:,.0f} s left"
             )
-    learner.cpu().eval().load_state_dict(run.best)
+    objective.cpu().eval().load_state_dict(run.best)
     return position
 
 
 @contextmanager
-def _flushing_denormals() -> Iterator[None]:
-    """Gradients that fade along a text become denormal numbers, on which a CPU is many times slower."""
-    torch.set_flush_denormal(True)
+def _workers(side_by_side: bool) -> Iterator[Mapper]:
+    """Yield a `map`. Side by side, each core takes whole micro-batches, and never waits for another in one.
+
+    Gradients that fade along a text become denormal numbers, on which a CPU is many times slower, so those
+    are flushed to 0.
+    """
+    threads = torch.get_num_threads()
+
+    def prepare() -> None:
+        torch.set_flush_denormal(True)
+        torch.set_num_threads(1 if side_by_side else threads)
+
+    prepare()
     try:
-        yield
+        with ThreadPoolExecutor(threads, initializer=prepare) as pool:
+            yield pool.map if side_by_side else map
     finally:
         torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
 
 
 def best_epoch(epochs: list[dict[str, float]]) -> int:
     """The epoch with the highest held-out mean AUC, and among equals the lowest loss."""
     return max(range(len(epochs)), key=lambda i: (epochs[i]["held_out_auc"], -epochs[i]["held_out_loss"]))
-
-
-@torch.no_grad()
-def predict(learner: Learner, examples: Examples) -> Floats:
-    learner.eval()
-    logits = np.empty(examples.targets.shape, np.float32)
-    order = np.argsort(examples.batch.ends - examples.batch.starts)
-    for rows in np.array_split(order, math.ceil(len(order) / 128)):
-        logits[rows] = floats(learner(examples.batch.take(rows)).mean(0))
-    return logits
 
 
 def _plan(settings: Fitting, rows: int) -> tuple[int, int]:
@@ -131,7 +141,7 @@ def _plan(settings: Fitting, rows: int) -> tuple[int, int]:
     return size, max(settings.epochs, min(_MOST_REPEATS, settings.least_steps // math.ceil(rows / size)))
 
 
-def _optimisers(learner: Learner, settings: Fitting, device: torch.device) -> list[torch.optim.Optimizer]:
+def _optimisers(learner: nn.Module, settings: Fitting, device: torch.device) -> list[torch.optim.Optimizer]:
     tables = [module for module in learner.modules() if isinstance(module, nn.Embedding)]
     for table in tables:
         table.sparse &= settings.optimiser == "adam" and device.type != "mps"
@@ -141,7 +151,7 @@ def _optimisers(learner: Learner, settings: Fitting, device: torch.device) -> li
 
     in_tables = {id(table.weight) for table in tables}
     dense = [
-        group([p for p in learner.parameters() if id(p) not in in_tables], 1),
+        group([p for p in learner.parameters() if p.requires_grad and id(p) not in in_tables], 1),
         group([table.weight for table in tables if not table.sparse], settings.table_rate),
     ]
     if settings.optimiser == "sgd":
@@ -169,21 +179,25 @@ def _set_rate(run: Run, share: float) -> None:
 
 def _step(
     run: Run,
-    learner: Learner,
-    settings: Fitting,
-    batch: Examples,
+    objective: Objective,
+    parts: list[Examples],
     mean_weight: float,
     scaler: torch.GradScaler,
+    each: Mapper,
 ) -> float:
-    with torch.autocast("cuda", enabled=scaler.is_enabled()):
-        logits = learner(batch.batch)
-    targets, weights = on_device(learner, batch.targets), on_device(learner, batch.weights / mean_weight)
-    loss = (_losses(logits, targets, settings) * weights).mean()
-    # Half the squared weights, against the loss of all labels together.
-    penalised = learner.penalised() if settings.l2 else []
-    penalty = settings.l2 / 2 * sum(weight.square().sum() for weight in penalised) / len(batch.labels)
-    learner.zero_grad()
-    scaler.scale(loss + penalty).backward()  # type: ignore[no-untyped-call]
+    learner, settings, total = objective.learner, objective.settings, mean_weight * sum(map(len, parts))
+
+    def backward(part: Examples) -> float:
+        with torch.autocast("cuda", enabled=scaler.is_enabled()):
+            loss = (objective(part) * on_device(learner, part.weights / total)).sum()
+        # Half the squared weights, against the loss of all labels together.
+        squares = sum(weight.square().sum() for weight in learner.penalised()) if settings.l2 else 0
+        scaler.scale(loss + settings.l2 / 2 * squares / len(part.labels) / len(parts)).backward()
+        return float(loss.item())
+
+    objective.zero_grad()
+    with learner.stepping():
+        value = sum(each(backward, sorted(parts, key=_size, reverse=True)))
     active = [
         o for o in run.optimisers if any(p.grad is not None for g in o.param_groups for p in g["params"])
     ]
@@ -195,27 +209,25 @@ def _step(
     for optimiser in active:
         scaler.step(optimiser)
     scaler.update()
-    if not math.isfinite(value := loss.item()):
+    if not math.isfinite(value):
         raise InputError("Training diverged. Start again with a lower learning_rate.")
-    return value
+    return float(value)
 
 
-def _losses(logits: Tensor, targets: Tensor, settings: Fitting) -> Tensor:
-    """(heads, comments, labels) logits to a loss for each comment. An unknown label adds nothing."""
-    known, targets = ~targets.isnan(), targets.nan_to_num()
-    if settings.task == "classes":  # Clean is the class whose logit is always 0.
-        return (nn.functional.pad(logits, (0, 1)).logsumexp(-1) - (logits * targets).sum(-1)).mean(0)
-    if settings.loss == "hinge":
-        cells = targets * (1 - logits).relu().square() + (1 - targets) * (1 + logits).relu().square()
-    else:
-        cells = nn.functional.softplus(logits) - targets * logits
-    return (cells * known).mean((0, 2))
+def _size(examples: Examples) -> int:
+    return int((examples.batch.ends - examples.batch.starts).sum())
 
 
-def _measure(learner: Learner, settings: Fitting, held: Examples) -> dict[str, float]:
-    logits = torch.from_numpy(predict(learner, held))
-    losses = floats(_losses(logits[None], torch.from_numpy(held.targets), settings))
-    if settings.task == "classes":
+def _measure(objective: Objective, held: Examples, each: Mapper) -> dict[str, float]:
+    objective.eval()
+    sizes = objective.learner.lengths(held)
+    groups = np.array_split(np.arange(len(held)) if sizes is None else np.argsort(sizes), len(held) // 48 + 1)
+    predict = torch.no_grad()(lambda rows: objective.logits(held.batch.take(rows)).mean(0).float().cpu())
+    logits = torch.empty(held.targets.shape)
+    with objective.learner.stepping():
+        logits[np.concatenate(groups)] = torch.cat(list(each(predict, groups)))
+    losses = floats(objective.losses(logits[None], torch.from_numpy(held.targets)))
+    if objective.settings.task == "classes":
         logits = nn.functional.pad(logits, (0, 1)).log_softmax(-1)[:, :-1]
     auc = mean_auc(held.targets, floats(logits), held.weights)
     return {

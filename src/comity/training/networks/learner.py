@@ -1,5 +1,6 @@
 """What the training loop needs of a scorer, and the pieces that all of them share."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,19 @@ from comity.scorers.scorer import Part
 from comity.text.arrays import Floats, Int8s, Int64s
 from comity.text.batch import Batch
 from comity.text.windows import SHARPNESS
+from comity.training.data.examples import Examples
 
 
 class Learner(nn.Module):
     """The trainable twin of a run-time scorer."""
 
-    sorts = False
-    """Whether a batch should hold comments of like length, to save padding."""
+    def lengths(self, examples: Examples) -> Int64s | None:
+        """Each comment's length, if a batch should hold comments of like length to save padding."""
+        return None
+
+    def stepping(self) -> AbstractContextManager[None]:
+        """Surrounds the forward and backward passes of one step, or of one evaluation."""
+        return nullcontext()
 
     def forward(self, batch: Batch) -> Tensor:
         """Return (heads, comments, labels) logits. Each head learns alone; the scorer gives their mean."""
@@ -47,14 +54,20 @@ def bag(table: nn.Embedding, rows: NDArray[Any], firsts: Int64s, mode: str) -> T
     return nn.functional.embedding_bag(on_device(table, places), read, on_device(table, firsts), mode=mode)
 
 
-def pool_windows(logits: Tensor, firsts: Int64s) -> Tensor:
-    """(..., windows, labels) to (..., comments, labels), as `comity.text.windows.pool` does it."""
+def pool_windows(
+    logits: Tensor, firsts: Int64s, sharpness: float = SHARPNESS, to_maximum: bool = False
+) -> Tensor:
+    """(..., windows, labels) to (..., comments, labels), as `comity.text.windows.pool` does it.
+
+    With `to_maximum` the value is the maximum, and only the gradient is that of the soft one.
+    """
     counts = torch.from_numpy(np.diff(firsts)).to(logits.device)
     steps = torch.arange(int(counts.max()), device=logits.device)
     places = (counts.cumsum(0) - counts)[:, None] + steps  # (comments, most windows)
     spread = logits[..., places.clamp(max=logits.shape[-2] - 1), :].float()
     spread = spread.masked_fill((steps >= counts[:, None])[..., None], -torch.inf)
-    return ((SHARPNESS * spread).logsumexp(-2) - counts.log()[:, None]) / SHARPNESS
+    soft = ((sharpness * spread).logsumexp(-2) - counts.log()[:, None]) / sharpness
+    return soft + (spread.amax(-2) - soft).detach() if to_maximum else soft
 
 
 def floats(tensor: Tensor) -> Floats:

@@ -10,7 +10,7 @@ from comity.scorers.linear import Ngrams, count_ngrams
 from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.windows import windows
+from comity.text.windows import as_settings, window_of, windows
 from comity.text.words import split_batch
 from comity.training.data.examples import Examples
 from comity.training.networks.learner import Learner, floats, pool_windows
@@ -46,7 +46,7 @@ class LinearLearner(Learner):
 
     def forward(self, batch: Batch) -> Tensor:
         words, offsets = split_batch(batch)
-        begins, lengths, firsts = windows(offsets, self.window)
+        begins, lengths, firsts = windows(offsets, window_of(self.window))
         product = _Product.apply(self.table.weight * self.factors, self._features(*words, begins, lengths))  # type: ignore[no-untyped-call]
         return pool_windows(product + self.bias, firsts)[None]
 
@@ -57,7 +57,12 @@ class LinearLearner(Learner):
         words, characters, buckets = self.ngrams
         return Part(
             "linear",
-            {"word_ngrams": words, "character_ngrams": characters, "buckets": buckets, "window": self.window},
+            {
+                "word_ngrams": words,
+                "character_ngrams": characters,
+                "buckets": buckets,
+                **as_settings(window_of(self.window)),
+            },
             {
                 "rows": np.column_stack([self.idf, floats(self.table.weight * self.factors)]),
                 "bias": floats(self.bias),

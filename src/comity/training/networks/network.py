@@ -1,22 +1,22 @@
 """A network in training: an input, an encoder, a pooling and a head. All but word vectors export to ONNX."""
 
-import io
-import warnings
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from comity.scorers.scorer import Part
+from comity.text.arrays import Int64s
 from comity.text.batch import Batch
 from comity.text.characters import SPELLING_BYTES, gather_characters, gather_spellings
 from comity.text.repair import tokens_of
-from comity.text.windows import windows
+from comity.text.windows import as_settings, window_of, windows
 from comity.text.words import split_batch
+from comity.training.data.examples import Examples
 from comity.training.data.lexicon import Lexicon
 from comity.training.networks.embedding import WordEmbedding
 from comity.training.networks.layers import Bidirectional, Convolution, Pooling, Vdcnn, head
 from comity.training.networks.learner import Learner, on_device, pool_windows
+from comity.training.networks.quantising import onnx_graph
 from comity.training.settings import Neural
 
 _CHARACTER_WIDTH = 16
@@ -93,10 +93,13 @@ class NetworkLearner(Learner):
             )
         self.body = Body(settings, self.width, prior)
 
+    def lengths(self, examples: Examples) -> Int64s | None:
+        return examples.word_counts() if self.sorts else None
+
     def forward(self, batch: Batch) -> Tensor:
         words, offsets = split_batch(batch)
         if self.reads == "characters":
-            begins, lengths, firsts = windows(words.bounds[offsets].astype(np.int64), self.window)
+            begins, lengths, firsts = windows(words.bounds[offsets].astype(np.int64), window_of(self.window))
             x = self.embedding(on_device(self, gather_characters(begins, lengths, words.letters)))
         else:
             if isinstance(self.embedding, WordEmbedding):
@@ -106,7 +109,7 @@ class NetworkLearner(Learner):
                 _, distinct, places = np.unique(words.hashes, return_index=True, return_inverse=True)
                 spelled = gather_spellings(distinct, np.ones_like(distinct), words.letters, words.bounds)
                 vectors = self.embedding(on_device(self, spelled))[:, 0]
-            begins, lengths, firsts = windows(offsets, self.window)
+            begins, lengths, firsts = windows(offsets, window_of(self.window))
             positions = begins[:, None] + np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)
             x = vectors.index_select(0, on_device(self, places[positions].ravel())).view(*positions.shape, -1)
         return pool_windows(self.body(x, on_device(self, lengths)), firsts)[None]
@@ -122,19 +125,11 @@ class NetworkLearner(Learner):
             "spellings": torch.ones(2, 9, SPELLING_BYTES, dtype=torch.int32),
             "characters": torch.ones(2, 9, dtype=torch.int32),
         }[self.reads]
-        file = io.BytesIO()
-        # The newer exporter fixes the length of a recurrent layer's input. This one warns that it is old.
-        with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(
-                _Graph(nn.Identity() if self.reads == "words" else self.embedding, self.body).eval(),
-                (inputs, torch.tensor([9, 5])),
-                file,  # type: ignore[arg-type]
-                input_names=["inputs", "lengths"],
-                output_names=["logits"],
-                dynamic_axes={"inputs": {0: "B", 1: "T"}, "lengths": {0: "B"}, "logits": {0: "B"}},
-                opset_version=_OPSET,
-                dynamo=False,
-            )
+        graph = onnx_graph(
+            _Graph(nn.Identity() if self.reads == "words" else self.embedding, self.body),
+            {"inputs": inputs, "lengths": torch.tensor([9, 5])},
+            {"inputs": {0: "B", 1: "T"}, "lengths": {0: "B"}},
+        )
         return Part(
-            "network", {**settings, "reads": self.reads, "window": self.window}, arrays, file.getvalue()
+            "network", {**settings, "reads": self.reads, **as_settings(window_of(self.window))}, arrays, graph
         )

@@ -1,101 +1,87 @@
-"""A pretrained BERT-style encoder, from the Hugging Face Hub or a folder."""
+"""A pretrained encoder of the BERT, RoBERTa or XLM-R family, from the Hugging Face Hub or a folder."""
 
 import json
-import re
-import unicodedata
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
+from scipy.sparse import csr_array
+from torch import nn
 
 from comity.errors import InputError
-from comity.text.arrays import Floats
+from comity.scorers.encoder import Pieces
+from comity.text.arrays import Floats, Int8s, Int64s
 
-_FILES = ("config.json", "vocab.txt", "model.safetensors")
-_SPECIAL = ["[UNK]", "[CLS]", "[SEP]"]  # In the order of `comity.text.pieces`.
-_USABLE = re.compile(r"(##)?[a-z0-9]+|[!-/:-@]")  # What the normaliser can give, in Latin script.
-_EMOJI = (range(0x2600, 0x27C0), range(0x1F300, 0x1FB00))
-_LAYERS = {
-    "mix": "attention.output.dense",
-    "mixed": "attention.output.LayerNorm",
-    "up": "intermediate.dense",
-    "down": "output.dense",
-    "done": "output.LayerNorm",
-}
+FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")
 
 
 @dataclass(frozen=True)
-class Encoder:
-    name: str
-    pieces: list[str]
-    vectors: Floats  # (pieces, width)
-    positions: Floats  # (longest, width)
-    weights: dict[str, Floats]  # By the names that `JudgeLearner` uses.
-    layers: int
-    heads: int
-    inner: int
-    epsilon: float
+class Pretrained:
+    encoder: Any  # Without its token embeddings, which are `rows * scales`.
+    tokenizer: str  # As in tokenizer.json.
+    rows: Int8s  # (tokens, width)
+    scales: Floats  # (tokens, 1)
+    longest: int  # The most tokens that it reads, without the special ones.
+
+    def word_vectors(self, words: list[str]) -> Floats:
+        """Return the mean embedding of each word's tokens, less the mean of all words."""
+        ids, offsets = Pieces(self.tokenizer)(words)
+        shares = self.scales[ids, 0] / np.repeat(np.diff(offsets), np.diff(offsets))
+        means = csr_array((shares.astype(np.float32), ids, offsets), (len(words), len(self.rows))) @ self.rows
+        vectors: Floats = means - means.mean(axis=0)
+        return vectors
+
+    def pruned(self, counts: Int64s, most: int) -> Self:
+        """Keep the `most` tokens of a SentencePiece vocabulary that lower-case text needs most.
+
+        `counts` says how often training text used each. A word whose token is dropped is read in smaller
+        ones. Other kinds of vocabulary are small, and stay whole.
+        """
+        content = json.loads(self.tokenizer)
+        model = content["model"]
+        if model["type"] != "Unigram" or len(model["vocab"]) <= most:
+            return self
+        pieces, priors = zip(*model["vocab"], strict=True)
+        # Its own text adds about one use for a token as likely as one in a million.
+        worth = counts[: len(pieces)] + 1e6 * np.exp(priors) * [piece == piece.lower() for piece in pieces]
+        worth[[len(piece) == 1 and piece == piece.lower() for piece in pieces]] += 1
+        leading = model["unk_id"] + 1  # The special tokens keep their ids.
+        worth[:leading] = np.inf
+        kept = np.sort(np.argsort(-worth, kind="stable")[:most])
+        model["vocab"] = [model["vocab"][token] for token in kept]
+        content["added_tokens"] = [token for token in content["added_tokens"] if token["id"] < leading]
+        tokenizer = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
+        return replace(self, tokenizer=tokenizer, rows=self.rows[kept], scales=self.scales[kept])
 
 
-def load_encoder(source: str) -> Encoder:
+def load_pretrained(source: str) -> Pretrained:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from transformers import AutoConfig, AutoModel, AutoTokenizer, logging
+
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     folder = Path(source).expanduser()
+    name = str(folder) if folder.is_dir() else source
     try:
-        paths = [folder / name if folder.is_dir() else Path(hf_hub_download(source, name)) for name in _FILES]
-        return _read(folder.name if folder.is_dir() else source, *paths)
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if config.model_type not in FAMILIES:
+            raise ValueError(f"it is a {config.model_type}")
+        # On a CPU, the backward pass of fused attention is slower than that of the plain kind.
+        options = {"use_safetensors": True, "attn_implementation": "eager", "add_pooling_layer": False}
+        encoder = AutoModel.from_pretrained(name, **options).float()
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer
     except Exception as error:  # The Hub's errors share no narrower base.
         raise InputError(
             f"Cannot load the encoder {source} ({type(error).__name__}: {str(error).partition(chr(10))[0]}). "
-            f"It must be an uncased BERT, on the Hugging Face Hub or in a folder, with {', '.join(_FILES)}."
+            "It must be a BERT, RoBERTa or XLM-R with safetensors weights, "
+            "on the Hugging Face Hub or in a folder."
         ) from error
-
-
-def _read(name: str, config_file: Path, vocabulary_file: Path, weights_file: Path) -> Encoder:
-    config: dict[str, Any] = json.loads(config_file.read_bytes())
-    if (config["model_type"], config["hidden_act"]) != ("bert", "gelu"):
-        raise ValueError(f"it is a {config['model_type']} with {config['hidden_act']}")
-    stored = {
-        key.removeprefix("bert.")
-        .replace(".gamma", ".weight")
-        .replace(".beta", ".bias"): value.float().numpy()
-        for key, value in load_file(weights_file).items()
-    }
-    weights = {}
-    for kind in ("weight", "bias"):
-        weights[f"norm.{kind}"] = stored[f"embeddings.LayerNorm.{kind}"]
-        for layer in range(config["num_hidden_layers"]):
-            theirs = f"encoder.layer.{layer}"
-            qkv = [stored[f"{theirs}.attention.self.{part}.{kind}"] for part in ("query", "key", "value")]
-            weights[f"blocks.{layer}.qkv.{kind}"] = np.concatenate(qkv)
-            weights |= {
-                f"blocks.{layer}.{a}.{kind}": stored[f"{theirs}.{b}.{kind}"] for a, b in _LAYERS.items()
-            }
-
-    listed = vocabulary_file.read_text(encoding="utf-8").split("\n")
-    every = dict(zip(listed, stored["embeddings.word_embeddings.weight"], strict=False))
-    kept = {piece: every[piece] for piece in _SPECIAL + [p for p in every if _USABLE.fullmatch(p)]}
-    kept |= _emoji(kept)
-    return Encoder(
-        name,
-        list(kept),
-        np.stack(list(kept.values())),
-        stored["embeddings.position_embeddings.weight"]
-        + stored["embeddings.token_type_embeddings.weight"][0],
-        weights,
-        config["num_hidden_layers"],
-        config["num_attention_heads"],
-        config["intermediate_size"],
-        config["layer_norm_eps"],
-    )
-
-
-def _emoji(known: dict[str, Floats]) -> dict[str, Floats]:
-    """BERT knows no emoji. Each gets the vectors of the words in its Unicode name."""
-    found = {}
-    for character in (chr(point) for block in _EMOJI for point in block):
-        vectors = [known[word] for word in unicodedata.name(character, "").lower().split() if word in known]
-        if vectors:
-            found[character] = np.sum(vectors, axis=0) / np.float32(len(vectors) ** 0.5)
-    return found
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    table = encoder.get_input_embeddings().weight.detach().numpy()
+    scales = np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-8) / np.float32(127)
+    encoder.set_input_embeddings(nn.Identity())
+    longest = config.max_position_embeddings - 6  # Special tokens, padding, and the two that RoBERTa skips.
+    return Pretrained(encoder, tokenizer.to_str(), np.rint(table / scales).astype(np.int8), scales, longest)

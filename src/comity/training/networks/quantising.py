@@ -1,89 +1,88 @@
-"""Writing an ONNX graph whose matrix products are int8, with activation scales that are fixed at export."""
+"""Exporting a network to ONNX, with int8 matrix products whose activation scales are fixed at export.
 
-from collections.abc import Sequence
+ONNX Runtime's own quantisers do not serve: the dynamic one makes a score depend on its batch, and the static
+one has no remedy for the few very large activations that transformers have.
+"""
+
+import io
+import warnings
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
 from torch import Tensor, nn
-
-from comity.text.arrays import Floats
-from comity.text.batch import Batch
-from comity.training.networks.learner import Learner, floats
 
 # Seven bits: without VNNI, a CPU adds pairs of products in 16 bits, which full-range weights would overflow.
 _LARGEST_WEIGHT = 63
-_OPSETS = {"": 20, "com.microsoft": 1}
-_IR_VERSION = 9
-
-Ranges = dict[nn.Module, tuple[Floats, Floats]]
+_OPSET = 20
 
 
-def input_ranges(learner: Learner, batches: Sequence[Batch]) -> Ranges:
-    """Return the lowest and the highest value that each input of each linear layer takes."""
-    ranges: Ranges = {}
+def onnx_graph(network: nn.Module, inputs: dict[str, Tensor], axes: dict[str, dict[int, str]]) -> bytes:
+    """Trace a network whose output is `logits`. `axes` names the inputs' axes that vary."""
+    file = io.BytesIO()
+    # The newer exporter fixes the length of a recurrent layer's input. This one warns that it is old.
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            network.eval(),
+            tuple(inputs.values()),
+            file,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=["logits"],
+            dynamic_axes=axes | {"logits": {0: "B"}},
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+    return file.getvalue()
 
-    def observe(layer: nn.Module, inputs: tuple[Tensor]) -> None:
-        low, high = map(floats, torch.aminmax(inputs[0].flatten(0, -2), dim=0))
-        lowest, highest = ranges.get(layer, (0, 0))
-        ranges[layer] = np.minimum(lowest, low), np.maximum(highest, high)
 
-    hooks = [m.register_forward_pre_hook(observe) for m in learner.modules() if isinstance(m, nn.Linear)]
-    for batch in batches:
-        learner(batch)
-    for hook in hooks:
-        hook.remove()
-    return ranges
+def quantise(network: nn.Module, part: nn.Module, samples: Iterable[Tensor]) -> None:
+    """Replace the linear layers in `part` of a network with int8 ones, scaled for the network's samples."""
+    layers = {name: layer for name, layer in part.named_modules() if isinstance(layer, nn.Linear)}
+    ranges = {layer: (torch.zeros(1), torch.zeros(1)) for layer in layers.values()}
+
+    def observe(layer: nn.Linear, inputs: tuple[Tensor]) -> None:
+        low, high = torch.aminmax(inputs[0].flatten(0, -2), dim=0)
+        ranges[layer] = torch.minimum(ranges[layer][0], low), torch.maximum(ranges[layer][1], high)
+
+    for layer in layers.values():
+        layer.register_forward_pre_hook(observe)
+    for sample in samples:
+        network(sample)
+    for name, layer in layers.items():
+        part.set_submodule(name, _Int8Linear(layer, *ranges[layer]))
 
 
-class Int8Graph:
-    """Each method adds nodes, and returns the name of their output."""
+class _Int8Linear(nn.Module):
+    """Half of the spread between its inputs' ranges is moved into the weights, as SmoothQuant does."""
 
-    def __init__(self, ranges: Ranges) -> None:
-        self._ranges = ranges
-        self._nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
-
-    def op(self, kind: str, *inputs: str | list[int] | NDArray[Any], **attributes: Any) -> str:
-        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
-        self._nodes.append(helper.make_node(kind, names, [f"n{len(self._nodes)}"], **attributes))
-        return str(self._nodes[-1].output[0])
-
-    def norm(self, layer: nn.LayerNorm, x: str) -> str:
-        return self.op("LayerNormalization", x, floats(layer.weight), floats(layer.bias), epsilon=layer.eps)
-
-    def linear(self, layer: nn.Linear, x: str) -> str:
-        """A few inputs are far larger than the rest. Half of that spread is moved into the weights."""
-        (low, high), weight = self._ranges[layer], floats(layer.weight).T
-        spread = np.sqrt((np.maximum(high, -low) + 1e-3) / (np.abs(weight).max(axis=1) + 1e-3))
+    def __init__(self, layer: nn.Linear, low: Tensor, high: Tensor) -> None:
+        super().__init__()
+        weight = layer.weight.T  # (inputs, outputs)
+        spread = ((torch.maximum(high, -low) + 1e-3) / (weight.abs().amax(1) + 1e-3)).sqrt()
         weight, lowest, highest = weight * spread[:, None], (low / spread).min(), (high / spread).max()
-        scale = np.array((highest - lowest + 1e-6) / 255, np.float32)
-        zero = np.array(np.rint(-lowest / scale), np.uint8)
-        weight_scales = (np.abs(weight).max(axis=0) + 1e-8) / _LARGEST_WEIGHT
-        rounded = self.op("QuantizeLinear", self.op("Mul", x, 1 / spread), scale, zero)
-        inputs = (
-            np.rint(weight / weight_scales).astype(np.int8),
-            scale,
-            weight_scales,
-            zero,
-            "",
-            floats(layer.bias),
+        scale, weight_scales = (
+            (highest - lowest + 1e-6) / 255,
+            (weight.abs().amax(0) + 1e-8) / _LARGEST_WEIGHT,
         )
-        return self.op("MatMulIntegerToFloat", rounded, *inputs, domain="com.microsoft")
+        rounded = (weight / weight_scales).round().to(torch.int8).contiguous()
+        zero = (-lowest / scale).round().to(torch.uint8)
+        self.constants = (1 / spread, scale, zero, rounded, weight_scales, layer.bias.detach())
 
-    def finish(self, source: str, result: str) -> bytes:
-        ends = [
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, None])]
-            for name in (source, result)
-        ]
-        graph = helper.make_graph(self._nodes, "judge", ends[0], ends[1], self._constants)
-        opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
-        return bytes(
-            helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION).SerializeToString()
-        )
+    def forward(self, x: Tensor) -> Any:
+        return _Int8Product.apply(x, *self.constants)  # type: ignore[no-untyped-call]
 
-    def _constant(self, value: list[int] | NDArray[Any]) -> str:
-        self._constants.append(numpy_helper.from_array(np.asarray(value), f"c{len(self._constants)}"))
-        return str(self._constants[-1].name)
+
+class _Int8Product(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, x: Tensor, *constants: Tensor) -> Tensor:
+        """Tracing needs only the shape."""
+        return x.new_zeros(*x.shape[:-1], len(constants[-1]))
+
+    @staticmethod
+    def symbolic(graph: Any, x: Any, *constants: Any) -> Any:
+        smoothing, scale, zero, weight, weight_scales, bias = constants
+        rounded = graph.op("QuantizeLinear", graph.op("Mul", x, smoothing), scale, zero)
+        weight_zero = graph.op("Constant", value_t=torch.zeros((), dtype=torch.int8))
+        inputs = (rounded, weight, scale, weight_scales, zero, weight_zero, bias)
+        product = graph.op("com.microsoft::MatMulIntegerToFloat", *inputs)
+        return product.setType(x.type().with_sizes([None, None, bias.type().sizes()[0]]))

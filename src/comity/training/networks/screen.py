@@ -10,7 +10,7 @@ from comity.scorers.screen import DAMPING, SLOTS_PER_TOKEN, distinct
 from comity.text.arrays import Hashes, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.repair import tokens_of
-from comity.text.windows import windows
+from comity.text.windows import as_settings, window_of, windows
 from comity.text.words import split_batch
 from comity.training.data.lexicon import Lexicon
 from comity.training.networks.embedding import WordEmbedding
@@ -45,7 +45,7 @@ class ScreenLearner(Learner):
     def forward(self, batch: Batch) -> Tensor:
         words, offsets = split_batch(batch)
         tokens, offsets = tokens_of(self.slots, *words, offsets)
-        begins, lengths, firsts = windows(offsets, self.window)
+        begins, lengths, firsts = windows(offsets, window_of(self.window))
         tokens, word_bounds, pairs, pair_bounds = _sets(
             tokens, words.hashes, begins, lengths, self.pairs.num_embeddings
         )
@@ -74,7 +74,7 @@ class ScreenLearner(Learner):
         arrays["hidden"] = floats(torch.cat([self.hidden.weight.T, self.hidden.bias[None]]))
         bias = self.output.bias + self.linear_bias
         arrays["output"] = floats(torch.cat([self.output.weight, bias[:, None]], dim=1) / 2)
-        return Part("screen", {**settings, "window": self.window}, arrays)
+        return Part("screen", {**settings, **as_settings(window_of(self.window))}, arrays)
 
 
 @kernel

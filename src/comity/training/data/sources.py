@@ -1,0 +1,113 @@
+"""A list of sources: several sets of comments, each with its own labels, weight and line.
+
+docs/training.md describes the TOML file.
+"""
+
+import tomllib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    TypeAdapter,
+    ValidationError,
+    with_config,
+)
+
+from comity.errors import InputError
+from comity.tables.labelled import Labelled, read_labelled, read_texts
+
+FORMAT = 1
+
+Threshold = Annotated[float, Field(gt=0, le=1)]
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    path: str
+    name: str = ""  # The default is the file's stem.
+    language: str = "en"
+    labels: list[str] = field(default_factory=list)  # The columns to read. Other labels are unknown.
+    assume: dict[str, NonNegativeFloat] = field(default_factory=dict)  # What an unknown label is taken to be.
+    scale: NonNegativeFloat = 1.0  # Multiplies the labels, for a set in which any rater's vote counts.
+    line: str = ""  # Sources that name the same line share a learned offset. With none, there is no offset.
+    split: Literal["column", "train", "dev"] = "column"  # For the whole file, or by its column `split`.
+    rounds: list[NonNegativeInt] = field(default_factory=list)  # How many rows the judge draws in each round.
+    weight: NonNegativeFloat = 1.0  # Of each row, for the cheaper stages.
+    distil: NonNegativeInt = 0  # How many rows the judge labels for the cheaper stages.
+    dev_rows: NonNegativeInt = 500  # The most rows that are held out.
+    dev_weight: NonNegativeFloat = 1.0  # Of each of those, in calibration and thresholds.
+    credit: str = ""
+    licence: str = ""
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, kw_only=True)
+class Sources:
+    source: list[Source]
+    labels: list[str]
+    optional: list[str] = field(default_factory=list)  # The labels that are off by default.
+    languages: list[str] = field(default_factory=lambda: ["en"])
+    subtypes: dict[str, list[str]] = field(default_factory=dict)  # Labels that each imply the key.
+    rare: list[str] = field(default_factory=list)  # Labels that a clean comment may be assumed to lack.
+    pilot: str = ""  # A model that finds the hard rows, and fills the labels in `pilot_fills`.
+    pilot_fills: dict[str, list[str]] = field(default_factory=dict)  # Each from the highest of some scores.
+    budget_source: str = ""  # The source on whose held-out rows routing budgets are counted.
+    thresholds: dict[str, Threshold] = field(default_factory=dict)  # In place of those with the best F1.
+    card: str = ""  # A Markdown file with the part of the model card that people write.
+
+
+def read_sources(path: Path) -> Sources:
+    """Read the list. Its paths are relative to its own folder, and come back absolute."""
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if content.pop("format", FORMAT) != FORMAT:
+            raise ValueError(f"this version of Comity reads format {FORMAT}")
+        listed = TypeAdapter(Sources).validate_python(content)
+        sources = listed.source
+        named = [*listed.optional, *listed.rare, *listed.subtypes, *listed.pilot_fills, *listed.thresholds]
+        named += [label for each in sources for label in (*each.labels, *each.assume)]
+        named += [label for subtypes in listed.subtypes.values() for label in subtypes]
+        if unknown := [label for label in named if label not in listed.labels]:
+            raise ValueError(f"{unknown[0]!r} is not among its labels")
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"Cannot use the list of sources {path}. At {place}: {first['msg']}.") from error
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"Cannot use the list of sources {path}: {error}.") from error
+
+    for name in (listed.card, *(source.path for source in sources)):
+        if name and not (path.parent / name).is_file():
+            raise InputError(f"Cannot use the list of sources {path}: there is no file {name} beside it.")
+
+    def beside(name: str) -> str:
+        return str(path.parent / name) if name else ""
+
+    return replace(
+        listed,
+        source=[replace(s, path=beside(s.path), name=s.name or Path(s.path).stem) for s in sources],
+        pilot=beside(listed.pilot),
+        card=beside(listed.card),
+    )
+
+
+def read_source(source: Source, labels: list[str]) -> Labelled:
+    """Return a source's rows with a column for every label. Each row's group is its split."""
+    if source.labels:
+        own = read_labelled(
+            source.path, labels=source.labels, group_column="split" if source.split == "column" else None
+        )
+    else:
+        texts = read_texts(source.path)
+        own = Labelled(texts, (), np.empty((len(texts), 0), np.float32), None)
+    targets = np.full((len(own.texts), len(labels)), np.nan, np.float32)
+    targets[:, list(map(labels.index, source.labels))] = np.minimum(own.targets * source.scale, 1)
+    splits = own.groups or ["dev" if source.split == "dev" else "train"] * len(own.texts)
+    return Labelled(own.texts, tuple(labels), targets, None, [split.strip().lower() for split in splits])

@@ -1,0 +1,22 @@
+"""Distillation: a teacher's answers as part of the cheaper stages' targets."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from comity.text.arrays import Floats
+from comity.training.data.examples import Examples
+
+
+def distilled(examples: Examples, rows: NDArray[np.intp], logits: Floats, share: float) -> Examples:
+    """In some rows, mix each known label with the teacher's answer, and fill each unknown one with it.
+
+    The answers are not calibrated: the students see the same mix of toxic and clean as the teacher did.
+    """
+    targets, answers = examples.targets.copy(), expit(logits)
+    known = targets[rows]
+    mixed = np.where(np.isnan(known), answers, share * answers + (1 - share) * known)
+    targets[rows] = np.where(np.isnan(answers), known, mixed)
+    return replace(examples, targets=targets)

@@ -1,0 +1,148 @@
+"""The `comity` recipe on a list of sources, which is how the bundled model is built."""
+
+import json
+import random
+
+import numpy as np
+import onnx
+import pytest
+
+import comity
+from comity.evaluation.metrics import mean_auc
+from comity.model import storage
+from comity.training.data.mixing import Mix
+from comity.training.data.sources import read_sources
+from comity.training.fitting import loop
+from comity.training.networks.pretrained import load_pretrained
+
+LIST = """
+labels = ["rude", "menace"]
+optional = ["menace"]
+languages = ["en", "xx"]
+thresholds = { rude = 0.45 }
+
+[[source]]
+path = "both.csv"
+labels = ["rude", "menace"]
+line = "one"
+rounds = [200, 150]
+credit = "Made up for a test"
+
+[[source]]
+path = "rude.csv"
+labels = ["rude"]
+split = "train"
+line = "other"
+rounds = [100, 100]
+distil = 200
+
+[[source]]
+path = "unlabelled.txt"
+distil = 100
+"""
+PACE = {"learning_rate": 0.005, "epochs": 3}
+
+
+@pytest.fixture
+def sources(toy, write_rows, tmp_path):
+    write_rows(
+        tmp_path / "both.csv", (r | {"split": "train" if i % 4 else "dev"} for i, r in enumerate(toy.rows))
+    )
+    write_rows(
+        tmp_path / "rude.csv", ({"text": row["text"] + " page", "rude": row["rude"]} for row in toy.rows)
+    )
+    (tmp_path / "unlabelled.txt").write_text("\n".join(f"the {row['text']}" for row in toy.rows[:100]))
+    (tmp_path / "sources.toml").write_text(LIST)
+    return tmp_path / "sources.toml"
+
+
+def test_the_recipe_builds_every_mode_and_reuses_only_unchanged_steps(
+    sources, train_tiny, toy, monkeypatch, tmp_path
+):
+    step, trained = loop._step, []
+    monkeypatch.setattr(
+        loop, "_step", lambda *given: trained.append(type(given[1].learner).__name__) or step(*given)
+    )
+
+    def run():
+        trained.clear()
+        return train_tiny("comity", tmp_path / "model", PACE, sources, work=tmp_path / "work", force=True)
+
+    model = storage.read(folder := run())
+    assert list(dict.fromkeys(trained)) == ["JudgeLearner", "ScreenLearner", "NetworkLearner"]
+    assert list(model.modes) == ["fast", "balanced", "accurate"]
+    assert (model.languages, model.thresholds["rude"]) == (("en", "xx"), 0.45)
+    assert "Made up for a test" in (folder / "MODEL_CARD.md").read_text()
+    assert comity.load(folder).labels == ("rude",)
+    scores = comity.load(folder, all_labels=True).predict_proba(toy.texts)
+    assert mean_auc(toy.targets, scores) > 0.9
+
+    np.testing.assert_allclose(
+        comity.load(run(), all_labels=True).predict_proba(toy.texts), scores, atol=1e-5
+    )
+    assert not trained
+    (tmp_path / "unlabelled.txt").write_text("a new page\nsee the source")
+    run()
+    assert set(trained) == {"ScreenLearner", "NetworkLearner"}
+
+
+def test_a_label_that_a_source_lacks_stays_unknown(sources):
+    train, distil = Mix.of(read_sources(sources), "", seed=0).for_students()
+    assert np.isnan(train.targets[train.lines == 2, 1]).all()
+    assert not np.isnan(train.targets[train.lines == 1]).any()
+    assert np.isnan(train.targets[distil]).all(axis=1).sum() == 100
+
+
+def test_rounds_are_balanced_and_a_later_one_changes_no_earlier_one(sources):
+    first, second = Mix.of(read_sources(sources), "", seed=0).rounds()
+    assert abs((first.targets[first.lines == 2, 0] == 1).mean() - 0.4) < 0.05
+    sources.write_text(LIST.replace("[200, 150]", "[200, 50, 50]"))
+    again = Mix.of(read_sources(sources), "", seed=0).rounds()
+    assert [each.digest() in (first.digest(), second.digest()) for each in again] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("distil = 200", "distill = 200", "source.1.distill"),
+        ("rounds = [100, 100]", "rounds = [-1]", "source.1.rounds"),
+        ('labels = ["rude"]', 'labels = ["mean"]', "'mean' is not among its labels"),
+        ("rude.csv", "lost.csv", "lost.csv"),
+        ("optional =", "format = 9\noptional =", "format 1"),
+        ("[[source]]", "[[source]", "Cannot use the list"),
+    ],
+)
+def test_a_mistake_in_the_list_is_named(old, new, message, sources, train_tiny, tmp_path):
+    sources.write_text(LIST.replace(old, new))
+    with pytest.raises(comity.InputError, match=message):
+        train_tiny("logistic", tmp_path / "model", data=sources)
+
+
+@pytest.mark.parametrize("family", ["Roberta", "XLMRoberta"])
+def test_each_family_of_encoder_trains_and_scores_alike_in_any_batch(
+    family, make_encoder, train_tiny, toy, tmp_path
+):
+    folder = train_tiny(
+        "judge", tmp_path / "model", {"pretrained": make_encoder(family), "learning_rate": 0.004}
+    )
+    detector = comity.load(folder)
+    scores = detector.predict_proba(toy.texts)
+    assert mean_auc(toy.targets, scores) > 0.9
+    rows = random.Random(0).sample(range(len(toy.texts)), 20)
+    np.testing.assert_allclose(
+        [detector.predict_proba([toy.texts[row]])[0] for row in rows], scores[rows], atol=1e-5
+    )
+    names = [node.name for node in onnx.load_from_string(storage.read(folder).parts[0].graph).graph.node]
+    assert len(set(names)) == len(names)
+
+
+def test_pruning_keeps_the_tokens_that_were_used_with_their_embeddings(make_encoder):
+    whole = load_pretrained(make_encoder("XLMRoberta"))
+    counts = np.zeros(len(whole.rows), np.int64)
+    counts[used := len(counts) - 20] = 10**9
+    pruned = whole.pruned(counts, 30)
+    before, after = (
+        [piece for piece, _ in json.loads(each.tokenizer)["model"]["vocab"]] for each in (whole, pruned)
+    )
+    assert len(after) == len(pruned.rows) == 30
+    assert np.array_equal(pruned.rows[after.index(before[used])], whole.rows[used])
