@@ -3,17 +3,19 @@ import encodings
 import json
 import pkgutil
 import re
-from dataclasses import asdict
+from dataclasses import asdict, fields
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
+from comity.corpus.options import ScoreOptions
 from comity.corpus.scoring import score_file
 from comity.model.labels import Label
 from comity.server import limits
-from comity.server.protocols.comity.schemas import ScoreResponse
+from comity.server.protocols.comity.schemas import FileOptions, ScoreResponse
+from comity.tables.options import ReadOptions
 
 TEXTS = ["You absolute idiot.", "Thanks for your help.", "", "What a silly, damn thing\0 to say 🙂"]
 CSV = b'id,comment\n007,You absolute idiot.\nNA,"=1+1, thanks for your help."\n'
@@ -109,6 +111,23 @@ def test_a_files_options_work(client):
     assert row["text"].startswith('"')
     assert "*****" in row["text"]
     assert json.loads(row["c_spans"])
+
+
+def test_the_reply_says_what_was_read_and_an_error_which_option_would_help(client):
+    content = "é 1,é 2\nYou absolute idiot.,Thanks for your help.\n".encode()
+    [detail] = client.post("/v1/score-file?name=a.csv", content=content).json()["error"]["details"]
+    assert (detail["option"], detail["choices"]) == ("text_column", ["é 1", "é 2"])
+    options = {"name": "a.csv", "text_column": "é 2", "output_format": "jsonl", "unmeasured_language": True}
+    response = client.post("/v1/score-file", params=options, content=content)
+    assert (response.headers["comity-text-column"], response.headers["comity-flagged"]) == ("%C3%A9%202", "0")
+    assert "unmeasured_language" in response.json()
+    table = "id\ttext\n1\tThanks.\n2\tHello.\n3\tGood night.\n"
+    assert client.post("/v1/score-file?name=a.txt", content=table).headers["comity-notices"]
+
+
+def test_every_file_option_reaches_the_scoring_job():
+    known = {field.name for kind in (ReadOptions, ScoreOptions) for field in fields(kind)}
+    assert FileOptions.model_fields.keys() - known == {"name", "key", "all_labels"}
 
 
 @pytest.mark.parametrize(

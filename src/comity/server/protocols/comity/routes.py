@@ -42,9 +42,10 @@ def add_routes(app: FastAPI, access: Access, scoring: Scoring, settings: Setting
 
     @app.post("/v1/score-file", response_class=Response, **operation("text/csv", "text/csv"))
     async def score_file(request: Request, options: Annotated[FileOptions, Query()]) -> Response:
-        """Send a CSV, TSV, JSON Lines or text file as the body, and get it back as `comity score` writes it.
+        """Send a file of comments as the body, and get it back as `comity score` writes it.
 
-        The extension of `name` gives the format. The headers `Comity-Rows` and `Comity-Flagged` give counts.
+        The extension of `name` gives the format. The headers `Comity-Rows` and `Comity-Flagged` give counts,
+        and `Comity-Text-Column` the column that was scored.
         """
         access.admit(request)
         content = await request.body()

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from comity.server import limits
+from comity.tables.formats import Format
 from comity.text.batch import MAX_TEXT_BYTES
 
 
@@ -37,9 +38,16 @@ class FileOptions(Options):
     """The query of `/v1/score-file`. Each option means what it does in `comity score`."""
 
     name: str = Field("comments", description="The file's name, whose extension gives the format.")
+    format: Format | None = Field(None, description="Overrides the extension.")
     text_column: str | None = Field(None, description="By default it is found by its name.")
     encoding: str = Field("utf-8", description="Such as cp1252 or utf-16.")
     quotes: bool | None = Field(None, description="False reads quotation marks as ordinary characters.")
+    header: bool = Field(True, description="False says that the first row is data.")
+    sheet: str | None = Field(None, description="A workbook's sheet, by name or number.")
+    output_format: Format | None = Field(None, description="By default CSV, unless it is TSV or JSON.")
+    keep_dialect: bool = Field(False, description="Write CSV with the input's separator and encoding.")
+    flagged_share: bool = Field(False, description="Add a column of the share of each text that is flagged.")
+    unmeasured_language: bool = Field(False, description="Add a column that names any unmeasured language.")
     prefix: str = Field("", max_length=100, description="Goes before the name of each new column.")
     only: Literal["flagged", "clean"] | None = Field(None, description="Keep only these rows.")
     key: str | None = Field(None, description="The API key, if it is not in a header.")

@@ -1,11 +1,15 @@
 """Scoring an uploaded file, in memory."""
 
+from __future__ import annotations
+
 import asyncio
 import io
 import re
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import Any
+from dataclasses import fields
+from encodings import normalize_encoding
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from fastapi import Response
@@ -14,12 +18,26 @@ from comity.corpus.options import ScoreOptions
 from comity.detector import Detector
 from comity.errors import InputError
 from comity.server import limits
-from comity.server.errors import invalid, overloaded, too_large
+from comity.server.errors import APIError, invalid, overloaded, too_large
 from comity.server.protocols.comity.schemas import FileOptions
+from comity.tables.errors import OptionError
 from comity.tables.formats import MEDIA_TYPES
 from comity.tables.options import ReadOptions
 
-HEADERS = ("Content-Disposition", "Comity-Rows", "Comity-Flagged")
+if TYPE_CHECKING:
+    from comity.corpus.summary import Summary
+
+HEADERS = (
+    "Content-Disposition",
+    "Comity-Rows",
+    "Comity-Flagged",
+    "Comity-Unmeasured-Languages",
+    "Comity-Text-Column",
+    "Comity-Notices",
+)
+
+# Python counts these as text encodings. The first two are for host names, and take quadratic time.
+_NOT_FILE_ENCODINGS = ("idna", "punycode", "undefined")
 
 
 class Uploads:
@@ -62,27 +80,48 @@ class Uploads:
                 progress=stop_if_unwanted,
             )
         except InputError as error:
-            raise invalid(str(error).encode(errors="replace").decode()) from None
-        except UnicodeError:
-            raise invalid(f"{options.encoding!r} is not an encoding of files. Try utf-8 or cp1252.") from None
-        stem = name.rpartition(".")[0] or name
-        headers = {
-            "Content-Disposition": f"attachment; filename*=UTF-8''{quote(stem)}.scored.{summary.format}",
-            "Comity-Rows": str(summary.rows),
-            "Comity-Flagged": str(summary.flagged),
-            "X-Content-Type-Options": "nosniff",
-        }
-        return Response(out.getvalue(), headers=headers, media_type=MEDIA_TYPES[summary.format])
+            raise _refusal(error) from None
+        return Response(
+            out.getvalue(), headers=_headers(name, summary), media_type=MEDIA_TYPES[summary.format]
+        )
 
 
 def _score_options(asked: FileOptions) -> ScoreOptions:
-    reading = ReadOptions(
-        text_column=asked.text_column,
-        encoding=asked.encoding,
-        quotes=asked.quotes,
-        max_bytes=limits.SCORED_FILE_BYTES,
+    if normalize_encoding(asked.encoding.lower()) in _NOT_FILE_ENCODINGS:
+        raise OptionError(f"{asked.encoding!r} is not an encoding of files. Try utf-8 or cp1252.", "encoding")
+    given = asked.model_dump()
+    reading, scoring = (
+        {field.name: given[field.name] for field in fields(kind) if field.name in given}
+        for kind in (ReadOptions, ScoreOptions)
     )
-    return ScoreOptions(reading, prefix=asked.prefix, only=asked.only, explain=asked.explain, mask=asked.mask)
+    return ScoreOptions(ReadOptions(**reading, max_bytes=limits.SCORED_FILE_BYTES), **scoring)
+
+
+def _refusal(error: InputError) -> APIError:
+    """Where another value of one option would help, the details name it and its choices."""
+    if not isinstance(error, OptionError) or error.option is None:
+        return invalid(_encodable(str(error)))
+    return invalid(_encodable(str(error)), option=error.option, choices=list(map(_encodable, error.choices)))
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _headers(name: str, summary: Summary) -> dict[str, str]:
+    """What came from the file is percent-encoded and cut short, so that it stays within its header."""
+    stem = name.rpartition(".")[0] or name
+    columns = ", ".join(dict.fromkeys(read.column for read in summary.read if read.column))
+    notices = " ".join(notice.message for notice in summary.notices)
+    return {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(stem)}.scored.{summary.format}",
+        "Comity-Rows": str(summary.rows),
+        "Comity-Flagged": str(summary.flagged),
+        "Comity-Unmeasured-Languages": ", ".join(sorted(summary.unmeasured)),
+        "Comity-Text-Column": quote(columns[:200], errors="replace"),
+        "Comity-Notices": quote(notices[:600], errors="replace"),
+        "X-Content-Type-Options": "nosniff",
+    }
 
 
 class _Bounded(io.BytesIO):

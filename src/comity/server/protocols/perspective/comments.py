@@ -96,10 +96,8 @@ class Comments:
         if labels:
             if error := _language_error(asked, served, scored, next(iter(labels))):
                 raise error
-            named = _primary_subtag(asked.languages[0]) if asked.languages else None
-            suggestion = feedback.Suggestion(
-                text, scores, asked.community_id, asked.client_token, language or named
-            )
+            kept = _supported_as(asked.languages[0], served) if asked.languages else language
+            suggestion = feedback.Suggestion(text, scores, asked.community_id, asked.client_token, kept)
             await self._writer.run([(suggestion, _COST_OF_A_SUGGESTION + len(body))])
         return _present(
             requestedLanguages=asked.languages or None,
@@ -164,8 +162,7 @@ def _language_error(asked: CommentRequest, served: Served, scored: Scored, attri
     """The languages that the caller names are checked. Only without any is the detected one."""
     result, language = scored
     if asked.languages:
-        supported = set(map(_primary_subtag, served.detector.languages))
-        unsupported = [code for code in asked.languages if _primary_subtag(code) not in supported]
+        unsupported = [code for code in asked.languages if not _supported_as(code, served)]
     else:
         unsupported = [result.unmeasured_language] if result.unmeasured_language else []
     if not unsupported:
@@ -181,9 +178,11 @@ def _language_error(asked: CommentRequest, served: Served, scored: Scored, attri
     )
 
 
-def _primary_subtag(code: str) -> str:
-    """Return "pt" for "pt-BR", "pt_BR" or "PT"."""
-    return code.replace("_", "-").partition("-")[0].lower()
+def _supported_as(code: str, served: Served) -> str | None:
+    """Return the model's most specific language that `code` falls under, such as "pt" for "pt_BR"."""
+    subtags = code.replace("_", "-").lower() + "-"
+    matches = [known for known in served.detector.languages if subtags.startswith(known.lower() + "-")]
+    return max(matches, key=len, default=None)
 
 
 def _suggested(
