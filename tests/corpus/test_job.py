@@ -117,6 +117,7 @@ def test_an_output_folder_inside_the_input_is_not_read(run):
     ("inputs", "more", "message"),
     [
         (["in"], {"output": "in"}, "would overwrite"),
+        (["in/*"], {"output": "in"}, "would overwrite"),
         (["in"], {"removed": Path("out")}, "would overwrite"),
         (["in"], {"removed": Path("in")}, "would overwrite"),
         (["in/b.json"], {"report": Path("in/b.json")}, "would overwrite"),

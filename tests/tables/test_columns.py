@@ -28,6 +28,8 @@ TEXTS, TITLES, COUNTS = [RUDE, KIND], ["Our new summer menu"] * 2, ["12", "1.2K"
         "Comments,\n,\n" + table("id,remark", TEXTS),
         "Video,Cats,\nExported,Monday,\n,,\n" + table("id,text,votes", TEXTS, COUNTS),
         f"My export\n\ncomment\n{RUDE}\n{KIND}\n",
+        f"# Exported: Monday\n# By: Ann\ntext\n{RUDE}\n{KIND}\n",
+        f"sep=,\ntext\n{RUDE}\n{KIND}\n",
         f",text\nabc,{RUDE}\ndef,{KIND}\n",
     ],
 )
@@ -84,3 +86,11 @@ def test_columns_with_no_header_are_chosen_by_number(scored_rows):
         ["column1", "column2", "toxic", "flagged"],
         ["Bob Smith", RUDE, "0.750000", "true"],
     )
+
+
+def test_a_title_straight_above_a_single_column_is_a_question(scored, spotter):
+    content = f"My export\ncomment\n{RUDE}\n"
+    with pytest.raises(OptionError, match="If 'comment', further down, is the header"):
+        scored(content)
+    scored(content, text_column="comment")
+    assert spotter.seen == [RUDE]

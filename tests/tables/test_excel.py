@@ -119,9 +119,13 @@ def test_a_comment_too_long_for_a_cell_is_not_cut_short(score_bytes):
             with_part(ONE, "xl/worksheets/sheet1.xml", lambda xml: xml.replace(b'r="2"', b'r="9999999999"')),
             "rows",
         ),
+        (
+            with_part(ONE, "xl/worksheets/sheet1.xml", lambda xml: xml.replace(b"</row>", b"<c/>" * 10**6)),
+            "elements",
+        ),
         (workbook(Sheet=[]), "is empty"),
     ],
-    ids=["text", "cut", "broken", "styles", "far row", "empty"],
+    ids=["text", "cut", "broken", "styles", "far row", "long row", "empty"],
 )
 def test_an_unusable_workbook_is_named(scored, content, message):
     with pytest.raises(InputError, match=message):

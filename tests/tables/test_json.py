@@ -50,6 +50,11 @@ def test_an_export_is_read_with_no_option(scored, spotter, export, indent, name)
     assert spotter.seen == [RUDE, KIND]
 
 
+def test_a_post_on_one_line_is_read_for_its_comments(scored, spotter):
+    scored(json.dumps({"body": "A post", "comments": ROWS}), "in.json")
+    assert spotter.seen == [RUDE, KIND]
+
+
 def test_an_export_is_written_back_whole(scored):
     export = EXPORTS["discord"]
     scores = [{"toxic": 0.75, "flagged": True}, {"toxic": 0, "flagged": False}]
@@ -93,6 +98,10 @@ def test_lines_are_recognised_under_any_name(score_bytes, name, count):
     lines = "".join(json.dumps(row | {"comments": []}) + "\n" for row in ROWS[:count])
     result = score_bytes(gzip.compress(lines.encode()), name)
     assert (result.summary.format, len(result.data.splitlines())) == (Format.JSONL, count)
+
+
+def test_an_array_is_recognised_under_the_name_of_lines(scored):
+    assert [row["flagged"] for row in json.loads(scored(json.dumps(ROWS), "in.jsonl"))] == [True, False]
 
 
 def test_other_formats_are_written_as_an_array(scored):

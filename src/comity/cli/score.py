@@ -40,7 +40,7 @@ def score(
     paths: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="PATH...",
+            metavar="PATH",
             help="Files, folders, globs or zips of CSV, TSV, JSON, JSON Lines, Parquet, Excel or text, "
             "compressed or not. The default, -, is standard input.",
         ),

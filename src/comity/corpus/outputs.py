@@ -54,7 +54,7 @@ def named_output(file: File, name: str, read_as: Format, options: ScoreOptions, 
                 f"Use one of .{', .'.join(Format)}, or choose with --output-format."
             )
         # JSON Lines that came in a `.json` file go back into one, as a table in a `.txt` file does.
-        if format is format_of(name) and (unchanged or read_as in JSON_FORMATS):
+        if format is format_of(name) and (unchanged or format is Format.JSON):
             format = read_as
     kept_as_read = unchanged or (read_as in (Format.TSV, *JSON_FORMATS) and not options.kaggle)
     return Output(file, format or (read_as if kept_as_read else Format.CSV), unchanged)

@@ -110,6 +110,7 @@ def corpus_in(source: Source) -> Corpus:
 
 def _files(path: str, excluded: set[Path], passed_over: list[str]) -> Iterator[Path]:
     if _is_pattern(path):
+        excluded = excluded - {base := _absolute(_base(path)), *base.parents}
         matches = [Path(match) for match in sorted(glob.glob(path, recursive=True))]  # noqa: PTH207
         matches = [
             match for match in matches if excluded.isdisjoint([_absolute(match), *_absolute(match).parents])

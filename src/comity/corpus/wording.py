@@ -15,11 +15,8 @@ _LISTED = 5
 
 def summary(job: Job, done: Summary, seconds: float) -> Iterator[str]:
     name = _count(len(done.shards), "shard") if done.shards else job.name
-    read = [_read(each) for each in done.read if each.column is not None] or [
-        TITLES[each.format] for each in done.read
-    ]
-    if read:
-        yield f"Read {name} as {_some(read, '; ')}."
+    if done.read:
+        yield f"Read {name} as {_read(done.read)}."
     if done.reused:
         yield f"Skipped {_count(done.reused, 'shard')} that an earlier run finished. They are counted here."
     if done.title_lines:
@@ -58,11 +55,15 @@ def failures(done: Summary) -> str:
     return "\n".join([f"{_count(len(done.failures), 'shard')} could not be read:", *done.failures])
 
 
-def _read(read: Read) -> str:
-    if read.format is Format.TEXT:
-        return "plain text, a comment on each line"
-    sheet = "" if read.sheet is None else f" of the sheet {quoted(read.sheet)}"
-    return f"{TITLES[read.format]}, with the comments in the column {quoted(read.column or '')}{sheet}"
+def _read(reads: Sequence[Read]) -> str:
+    words = _some(list(dict.fromkeys(TITLES[read.format] for read in reads)))
+    if all(read.format is Format.TEXT for read in reads):
+        return f"{words}, with a comment on each line"
+    columns = {quoted(read.column) for read in reads if read.column is not None}
+    sheets = {quoted(read.sheet) for read in reads if read.sheet is not None}
+    for lead, names in ((", with the comments in the column", columns), (" of the sheet", sheets)):
+        words += f"{lead}{'s' * (len(names) > 1)} {_some(sorted(names))}" * bool(names)
+    return words
 
 
 def _unmeasured(job: Job, done: Summary) -> str:
@@ -75,9 +76,9 @@ def _unmeasured(job: Job, done: Summary) -> str:
     )
 
 
-def _some(items: Sequence[str], separator: str = ", ") -> str:
+def _some(items: Sequence[str]) -> str:
     more = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
-    return separator.join(items[:_LISTED]) + more
+    return ", ".join(items[:_LISTED]) + more
 
 
 def _count(number: int, noun: str) -> str:

@@ -54,9 +54,11 @@ def find_format(source: Source) -> Format:
         return Format.PARQUET
     if kind := _other_kind(start):
         raise InputError(f"{source.name} is {kind}")
+    text = "".join(source.peek_text(_SNIFFED_BYTES).split())
+    if named is Format.JSONL and source.options.format is None and text.startswith("[{"):
+        return Format.JSON
     if named not in (None, Format.JSON):
         return named
-    text = "".join(source.peek_text(_SNIFFED_BYTES).split())
     if named is Format.JSON or text.startswith(("{", "[{")) or text == "[]":
         return Format.JSON if is_document(source) else Format.JSONL
     return Format.CSV

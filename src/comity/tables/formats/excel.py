@@ -13,6 +13,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
+from xml.parsers import expat
 
 import pyarrow as pa
 
@@ -28,6 +29,8 @@ from comity.tables.table import MAX_COLUMNS, SAMPLE_ROWS, Table
 from comity.tables.values import as_text, each, is_number
 
 MAX_ROWS = 1_048_576
+MAX_CELLS = 100_000_000
+"""Counting the empty ones, since one cell in the last column makes a row of 16,384."""
 MAX_CELL_CHARACTERS = 32_767
 MAX_STRINGS_BYTES = 256_000_000
 """The limit on a workbook's shared strings, which are held in memory."""
@@ -36,6 +39,9 @@ MAX_PART_BYTES = 16_000_000
 
 # The parts that are streamed, or never opened.
 _UNLIMITED_PART = re.compile(r"xl/(worksheets/[^/]+|calcChain\.xml|(media|embeddings|pivotCache|model)/.+)")
+_ITEMS = re.compile(r"(?P<sheet>worksheets/[^/]+)$|sharedstrings", re.IGNORECASE)
+_SMALL_PART_BYTES = 2_000_000
+_MAX_ELEMENTS = 500_000
 _ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
 _EXACT_DIGITS = 15
 
@@ -138,6 +144,24 @@ def _check_parts(source: Source) -> None:
                     f"{source.name}: its part {quoted(part.filename)} is over the limit of {limit:,} bytes. "
                     "Save the sheet as CSV UTF-8."
                 )
+            if part.file_size > _SMALL_PART_BYTES and (item := _ITEMS.search(part.filename)):
+                with _reporting_damage(source.name), archive.open(part) as xml:
+                    _check_items(xml, "row" if item["sheet"] else "si", source.name)
+
+
+def _check_items(xml: IO[bytes], item: str, file: str) -> None:
+    """openpyxl holds a whole row or shared string in memory, at 80 times its size, before it can be refused."""
+    elements = 0
+
+    def closed(name: str) -> None:
+        nonlocal elements
+        elements = 0 if name.rpartition(":")[2] == item else elements + 1
+        if elements > _MAX_ELEMENTS:
+            raise InputError(f"{file} has a row that is over the limit of {_MAX_ELEMENTS:,} XML elements.")
+
+    parser = expat.ParserCreate()
+    parser.EndElementHandler = closed
+    parser.ParseFile(xml)
 
 
 def _open(source: Source, formulas: bool) -> Any:
@@ -187,11 +211,15 @@ def _rows(source: Source, sheet: Any) -> Iterator[list[str]]:
         sheet.reset_dimensions()  # Some programs record too small a size.
         return enumerate(sheet.iter_rows(values_only=values_only))
 
+    cells = 0
     formulas = None  # Reading them takes a second pass, which few workbooks need.
     with _reporting_damage(source.name):
         for number, row in cells_of(sheet, values_only=False):
-            if number >= MAX_ROWS:
-                raise InputError(f"{source.name} is over Excel's limit of {MAX_ROWS:,} rows.")
+            cells += len(row)
+            if number >= MAX_ROWS or cells > MAX_CELLS:
+                raise InputError(
+                    f"{source.name} is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells in a sheet."
+                )
             values = [cell.value for cell in row]
             if any(cell.value is None and cell is not EMPTY_CELL for cell in row):
                 formulas = formulas or cells_of(_open(source, formulas=True)[sheet.title], values_only=True)

@@ -7,7 +7,7 @@ from itertools import chain
 
 import pyarrow as pa
 
-from comity.tables.columns import find_text, find_unnamed_text
+from comity.tables.columns import find_text, find_unnamed_text, quoted, text_candidates
 from comity.tables.errors import Notice, OptionError
 from comity.tables.formats import Format
 from comity.tables.formats.header import is_blank
@@ -84,7 +84,10 @@ def _text_index(source: Source, names: list[str], sample: Sequence[Record]) -> i
                 "If it is one, choose the comments with --text-column.",
                 "header",
             )
-        return find_text(names, wanted, source.name, values, _NO_HEADER)
+        advice = _NO_HEADER
+        if len(names) == 1 and (below := text_candidates([value[:200] for value in values(0)], None)):
+            advice += f" If {quoted(values(0)[below[0]])}, further down, is the header, choose that."
+        return find_text(names, wanted, source.name, values, advice)
     if wanted is None:
         return find_unnamed_text(names, source.name, values)
     by_number = {str(number): name for number, name in enumerate(names, 1)}

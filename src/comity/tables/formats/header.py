@@ -132,7 +132,8 @@ def _candidates(rows: Sequence[Line], column: str | None) -> Iterator[tuple[tupl
         else:
             # Further down, the single word "comment" is a comment, unless a blank line parts it from a title.
             under_title = near_top and after_gap and not any(other.after_gap for other in below[:1])
-            rank = int(named[index] and not wide and (index == 0 or under_title))
+            under_notes = all(row.cells[0].startswith(("# ", "sep=")) for row in rows[:index])
+            rank = int(named[index] and not wide and (under_notes or under_title))
         yield (rank, not is_title(index), wide and fits, -above, wide), index
 
 

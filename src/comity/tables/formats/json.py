@@ -18,6 +18,7 @@ import pyarrow as pa
 from comity.errors import InputError
 from comity.tables.columns import text_candidates
 from comity.tables.errors import NoCommentsError
+from comity.tables.formats import Format, format_of
 from comity.tables.source import MAX_LINE_CHARACTERS, Source, is_decoded
 from comity.tables.table import CHUNK_CHARACTERS
 
@@ -67,7 +68,10 @@ def is_document(source: Source) -> bool:
         return not (rest.startswith("{") and whole_lines)
     with suppress(json.JSONDecodeError, RecursionError):
         record, _ = decode(first)
-        if text_candidates([key for key, value in record.items() if type(value) is str], None):
+        # One object with a text of its own is a row, unless it is a `.json` file with comments under a post.
+        named = (source.options.format or format_of(source.name)) is Format.JSON
+        holds_rows = named and any(type(record.get(key)) is list and record[key] for key in _TOP_HOLDERS)
+        if not holds_rows and text_candidates([key for key in record if type(record[key]) is str], None):
             return False
     return re.search(rf'"({"|".join(_TOP_HOLDERS)})"\s*:\s*\[', first) is not None or "}" not in first[-9:]
 
