@@ -23,6 +23,7 @@ MAX_LINE_CHARACTERS = 16_000_000
 """Room for the longest comment, even with every character written as a six-character JSON escape."""
 
 _BLOCK_BYTES = 1 << 16
+_TRIAL_BYTES = 300_000
 _ENCODINGS = ("utf-8", "cp1252", "utf-16")
 
 File = str | os.PathLike[str] | IO[bytes]
@@ -94,6 +95,12 @@ class Source:
             self._size = file.seek(0, io.SEEK_END)
             file.seek(0)
         self._open()
+        if self._codec and self._size:
+            # Unpacking alone is quick, so a bomb is refused before millions of its rows are scored.
+            while self._packed.count < _TRIAL_BYTES and self._read(1 << 20):
+                pass
+            file.seek(0)
+            self._open()
 
     def peek(self, size: int) -> bytes:
         """Return the first bytes of the unpacked content, and leave them to be read."""
@@ -236,11 +243,14 @@ class Source:
             lines: list[str] = (
                 [block] if isinstance(block, Oversized) else io.StringIO(block, newline).readlines()
             )
-            if not isinstance(block, Oversized) and not is_decoded(block):
-                lines = [line if is_decoded(line) else Undecodable(line) for line in lines]
-            if self.set_aside is None and set(map(type, lines)) - {str}:
-                bad = next(index for index, line in enumerate(lines) if type(line) is not str)
-                self.reject_text(count + bad + 1, lines[bad])
+            if isinstance(block, Oversized) or not is_decoded(block):
+                lines = [
+                    line if type(line) is Oversized or is_decoded(line) else Undecodable(line)
+                    for line in lines
+                ]
+                if self.set_aside is None:
+                    bad = next(index for index, line in enumerate(lines) if type(line) is not str)
+                    self.reject_text(count + bad + 1, lines[bad])
             count += len(lines)
             yield lines
 

@@ -29,7 +29,7 @@ from comity.tables.table import MAX_COLUMNS, SAMPLE_ROWS, Table
 from comity.tables.values import as_text, each, is_number
 
 MAX_ROWS = 1_048_576
-MAX_CELLS = 100_000_000
+MAX_CELLS = 50_000_000
 """Counting the empty ones, since one cell in the last column makes a row of 16,384."""
 MAX_CELL_CHARACTERS = 32_767
 MAX_STRINGS_BYTES = 256_000_000
@@ -150,7 +150,7 @@ def _check_parts(source: Source) -> None:
 
 
 def _check_items(xml: IO[bytes], item: str, file: str) -> None:
-    """openpyxl holds a whole row or shared string in memory, at 80 times its size, before it can be refused."""
+    """openpyxl would hold an endless row or shared string in memory, at 80 times its size."""
     elements = 0
 
     def closed(name: str) -> None:

@@ -151,12 +151,12 @@ class _Reader:
         if not self.columns:
             return pa.record_batch([], schema=self.schema)
         width = len(self.columns)
-        values: list[Any] = [None] * (width * len(records))
-        for index, path in enumerate(self.columns):
-            column = _values(records, path)
-            if path == self.text_path:
-                column = [_as_text(value) if type(value) is list else value for value in column]
-            values[index::width] = column
+        keys = [path[0] for path in self.columns]
+        values: list[Any] = [record.get(key) for record in records for key in keys]
+        if self.text_path is not None and self.text_path in self.columns:
+            texts = _values(records, self.text_path)
+            flat = [_as_text(text) if type(text) is list else text for text in texts]
+            values[self.columns.index(self.text_path) :: width] = flat
         try:
             cells = [value if value is None or isinstance(value, str) else _json(value) for value in values]
         except RecursionError as error:
