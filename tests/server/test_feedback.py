@@ -1,3 +1,4 @@
+import csv
 import json
 import sqlite3
 from contextlib import closing
@@ -163,3 +164,12 @@ def test_a_missing_or_damaged_file_leaves_an_earlier_export(feedback_db, tmp_pat
     with pytest.raises(store.StoreError, match="not a database"):
         export(feedback_db, "-o", out)
     assert out.read_text() == "earlier"
+
+
+def test_a_suggestion_keeps_the_language_that_was_named_or_else_detected(serve, altered, feedback_db):
+    client = serve(altered(languages=("en", "es", "pt", "hi", "hi-Latn")))
+    suggest(client, "Muchas gracias por la respuesta, pero creo que necesita más fuentes.", {"TOXICITY": 0})
+    suggest(client, "Obrigado", {"TOXICITY": 0}, languages=["pt_BR"])
+    suggest(client, "Shukriya", {"TOXICITY": 0}, languages=["hi-latn"])
+    rows = csv.DictReader(export(feedback_db).splitlines())
+    assert [row["language"] for row in rows] == ["es", "pt", "hi-Latn"]

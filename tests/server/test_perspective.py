@@ -199,7 +199,8 @@ def test_half_an_emoji_keeps_its_one_unit(client):
 
 
 def test_where_sentences_end():
-    pieces = ['\nAsk Dr. Lee, e.g. about 3.5 "now." ', "Why?! ", "A line\n\n", "好。", "End. "]
+    """As for the model, a full stop inside a quotation ends none."""
+    pieces = ['\nAsk Dr. Lee, e.g. about 3.5 "now." Why?! ', "A line\n\n", "好。", "End. "]
     assert spans.sentences("".join(pieces)) == pieces
 
 

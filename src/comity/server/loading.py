@@ -19,6 +19,7 @@ from comity.server.protocols.openai.categories import Categories
 from comity.server.protocols.perspective import scale
 from comity.server.protocols.perspective.attributes import Attributes
 from comity.text.batch import Batch
+from comity.text.sentences import sentences_of
 
 _OPENINGS = ("Thanks", "What nonsense", "That is stupid", "Shut up", "You suck", "You are not an idiot")
 _COMMENTS = [f"{first}. {second}." for first in _OPENINGS for second in _OPENINGS]
@@ -78,6 +79,7 @@ def load_served(model: str, policy: str | None = None) -> Served:
     list(served.detector.stream(_COMMENTS))
     served.detector.explain("You stupid idiot.")
     served.detector.mask("You stupid idiot.")
+    sentences_of(_COMMENTS[0])
     language_of("Muchas gracias por la respuesta.")
     return served
 
