@@ -57,6 +57,7 @@ def test_names_another_language(code, text):
         "thís sübrëddít ís füll of rëtárds",
         "ι dσ but thεy gιvε mε lσαd σf hoυrs",
         "ωσω, ι нαvє тнє вєѕт ιdєα єvєя",
+        "ʇoᴉpᴉ ǝʇnlosqɐ uɐ ǝɹɐ noʎ",
         "¯\\_(ツ)_/¯",
         "🌷🌷🌷🌷🌷🌷🌷🌷",
         "https://example.org/es/que-es-la-vida-de-los-otros",

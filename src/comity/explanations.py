@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from comity.explaining.phrasing import sentences_of
 from comity.explaining.scale import Scale
 from comity.explaining.search import evidence
 from comity.policy.applying import AppliedPolicy, Outcome
 from comity.spans import Range, Span, decoded, in_code_points, merged
 from comity.text.batch import Batch
+from comity.text.sentences import sentences_of
 
 BLOCKED_TERM = "blocked_term"
 """The label of a blocked term's span, where the policy gives the term none."""

@@ -3,7 +3,7 @@ import string
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from comity.policy.file import Policy
@@ -23,6 +23,7 @@ def blocking(with_policy):
     [
         *((word, "noob") for word in ["NOOB", "n00b", "noooooob", "n.o.o.b", "n o o b", "ｎｏｏｂ", "nооb"]),
         *((word, "noob") for word in ["no\u200bob", "nöob\u0301", "n&#111;ob", "no<b>ob"]),
+        *((word, "noob") for word in ["N00B", "no||ob", "n[b]oob", "no§cob", "🇳🇴🇴🇧"]),
         ("@$$", "ass"),
         ("a$$", "ass"),
         ("k1ll", "kill"),
@@ -54,10 +55,64 @@ def test_a_blocked_term_is_found_through_its_disguise(blocking, written, term):
         "axb",
         "the U.S. army",
         "room 4555",
+        "cl\u200bass",
+        "Café NoobMaster",
+        "Café noob99",
     ],
 )
 def test_an_innocent_word_is_not_blocked(blocking, text):
     assert blocking.score(text).action == "allow"
+
+
+@pytest.mark.parametrize(
+    ("term", "text", "written"),
+    [
+        ("白痴", "你真是个白痴啊", "白痴"),
+        ("白痴", "你是白 痴吗", "白 痴"),
+        ("バカ", "お前はﾊﾞｶだな", "ﾊﾞｶ"),
+        ("バカ", "ほんとにばかだね", "ばか"),
+        ("병신", "너 진짜 병신이냐", "병신"),
+        ("ควาย", "มึงมันควายจริงๆ", "ควาย"),
+        ("कुत्ता", "वह कुत्ता है।", "कुत्ता"),
+        ("أحمق", "انت احـمَق جدا", "احـمَق"),
+        ("дурак", "Ну ты ДУРАААААК!", "ДУРАААААК"),
+        ("дурак", "ты д.у.р.а.к да", "д.у.р.а.к"),
+        ("дурак", "ты дypaк", "дypaк"),
+        ("сука", "Ну ты и сука!", "сука"),
+        ("μαλάκας", "ΕΙΣΑΙ ΜΑΛΑΚΑΣ", "ΜΑΛΑΚΑΣ"),
+        ("noob", "你是noob吗", "noob"),
+        ("noob", "&cnoob", "noob"),
+        (
+            "加微信领取免费游戏皮肤和点券",
+            "快来加微信领取免费游戏皮肤和点券吧",
+            "加微信领取免费游戏皮肤和点券",
+        ),
+        ("spam.example", "🙂 https://www.spam.example/?a_b", "spam.example"),
+        ("https://spam.example", "see https://spam.example", "https://spam.example"),
+        ("spam.example", "[url=spam.example]here[/url]", "spam.example"),
+        ("🇫🇷", "Vive 🇫🇷", "🇫🇷"),
+    ],
+)
+def test_a_term_is_found_in_any_script_and_markup(with_policy, term, text, written):
+    detector = with_policy({}, blocked=(term,))
+    assert detector.verdicts(["Hi", "é", text]).rules.tolist() == [None, None, f"terms.blocked: {term}"]
+    assert detector.mask(text) == text.replace(written, "*" * len(written))
+
+
+@pytest.mark.parametrize(
+    ("term", "text"),
+    [
+        ("시발", "다시 발표합니다"),
+        ("バカ", "おはかまいり"),
+        ("白痴", "天很白。痴心"),
+        ("कुत्ता", "कुत्ती कित्ता"),
+        ("дурак", "дураками"),
+        ("ho", "Да, но это не так"),
+        ("🇫🇷", "Viva 🇮🇹"),
+    ],
+)
+def test_a_near_match_in_another_script_is_not_blocked(with_policy, term, text):
+    assert with_policy({}, blocked=(term,)).score(text).action == "allow"
 
 
 def test_an_allowed_term_stops_counting_while_the_rest_is_judged(with_policy):
@@ -82,6 +137,14 @@ def test_any_run_of_a_comments_words_blocks_it(with_policy, data, words):
     start = data.draw(st.integers(0, len(words) - 1))
     term = " ".join(words[start : data.draw(st.integers(start + 1, len(words)))])
     assert with_policy({}, blocked=(term,)).score(" ".join(words)).action == "block"
+
+
+@settings(deadline=None, derandomize=True, max_examples=200)
+@given(*[st.text(st.characters(codec=None) | st.sampled_from("noob ас白병ค&§:/"), max_size=12)] * 2)
+def test_offsets_hold_beside_any_text(blocking, before, after):
+    text = f"{before}\n. kill .\n{after}"
+    assume(not {"<", "["} & set(before))  # These may open a tag around the term.
+    assert (len(before) + 3, len(before) + 7) in [(span.start, span.end) for span in blocking.explain(text)]
 
 
 def test_the_quick_first_test_hides_no_match():

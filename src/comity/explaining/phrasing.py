@@ -9,6 +9,7 @@ from typing import NamedTuple
 from comity.explaining.scale import Scale
 from comity.explaining.unspaced import is_unspaced, segmented
 from comity.spans import Range
+from comity.text.sentences import sentences_of
 from comity.text.words import Word, words_of
 
 LONGEST_SENTENCE = 24
@@ -67,10 +68,6 @@ def later_starts(text: str, start: int, end: int) -> Iterator[int]:
     for _ in range(_MOST_ONE_LETTER_WORDS):
         if match := _ONE_LETTER_WORD.match(text, start, end):
             yield (start := match.end())
-
-
-def sentences_of(text: str) -> list[Range]:
-    return [found.span() for found in re.finditer(r"[^\s.!?。][^.!?。\n]*[.!?。]*", text)]
 
 
 def short_sentences(text: str, words: list[Range]) -> Iterator[Sentence]:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from comity.compiling import kernel, step
+from comity.policy.reading import prepared
 from comity.policy.spelling import (
     GAP,
     KIND,
@@ -26,7 +27,7 @@ from comity.policy.spelling import (
     with_punctuation,
 )
 from comity.text.arrays import Bytes, Hashes, Int32s, Int64s
-from comity.text.folding import fold, is_plain
+from comity.text.folding import is_plain
 from comity.text.hashing import SEED, bucket, extend, pair
 from comity.text.unicode import MAX_GROWTH
 from comity.text.vocabulary import UNKNOWN, find
@@ -50,12 +51,6 @@ class Index(NamedTuple):
     next_term: Int32s  # By term: another with the same skeleton, or NO_MATCH.
     letters: Bytes
     bounds: Int32s  # Term `i` is spelled `letters[bounds[i]:bounds[i + 1]]`.
-
-
-@kernel
-def folded(text: Bytes) -> Bytes:
-    out = np.empty(MAX_GROWTH * len(text), np.uint8)
-    return out[: fold(text, 1, out, np.empty((0, 2), np.int32))]
 
 
 @step
@@ -173,29 +168,34 @@ def _find(text: Bytes, index: Index, keys: Hashes, ends: Int32s, matches: Int32s
 
 @kernel
 def find_terms(data: Bytes, starts: Int64s, ends: Int64s, index: Index) -> Int32s:
-    """Return a row for each match, in order: its comment, its term, and its range of bytes in the comment."""
+    """Return a row for each match, in order: its comment, its term, and its range of bytes in the comment.
+
+    The comments are cleaned already, or need no cleaning.
+    """
     longest = 0
     for row in range(len(starts)):
         longest = max(longest, ends[row] - starts[row])
     most = MAX_GROWTH * longest + 2
-    keys, word_ends, scratch = np.empty(most, np.uint64), np.empty(most, np.int32), np.empty(most, np.uint8)
-    sources, matches = np.empty((most, 2), np.int32), np.empty((most, 4), np.int32)
+    keys, word_ends, matches = (
+        np.empty(most, np.uint64),
+        np.empty(most, np.int32),
+        np.empty((most, 4), np.int32),
+    )
     kept, count = np.empty((len(starts), 4), np.int32), 0
     for row in range(len(starts)):
         text = data[starts[row] : ends[row]]
-        plain = is_plain(text)
-        found = _find(
-            text if plain else scratch[: fold(text, 1, scratch, sources[:0])], index, keys, word_ends, matches
-        )
-        if found and not plain:
-            fold(text, 1, scratch, sources)
+        if is_plain(text):
+            found = _find(text, index, keys, word_ends, matches)
+        else:
+            narrowed, sources = prepared(text)
+            found = _find(narrowed, index, keys, word_ends, matches)
+            for i in range(found):
+                matches[i, 2], matches[i, 3] = sources[matches[i, 2], 0], sources[matches[i, 3] - 1, 1]
         if count + found > len(kept):
             kept = np.concatenate((kept, np.empty((count + found, 4), np.int32)))
         for i in range(found):
-            begin, end = matches[i, 2], matches[i, 3]
-            if not plain:
-                begin, end = sources[begin, 0], sources[end - 1, 1]
-            kept[count, 0], kept[count, 1], kept[count, 2], kept[count, 3] = row, matches[i, 1], begin, end
+            kept[count, 0], kept[count, 1] = row, matches[i, 1]
+            kept[count, 2], kept[count, 3] = matches[i, 2], matches[i, 3]
             count += 1
     return kept[:count]
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from comity.compiling import step
+from comity.text import vocabulary
 from comity.text.arrays import Bytes
 
 NO_MATCH = -1
@@ -14,7 +15,8 @@ KIND = np.array(
     [LETTER if bytes([b]).isalnum() or b > 127 else SYMBOL if b in SYMBOLS else GAP for b in range(256)],
     np.uint8,
 )
-STANDS_FOR = bytes.maketrans(b"01345789@!$", b"oieastbgais").lower()
+STANDS_FOR = vocabulary.STANDS_FOR.tobytes().translate(bytes.maketrans(b"89", b"bg")).lower()
+"""The normaliser's look-alikes, and two more that are safe when the word to be spelled is known."""
 
 _LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
 _STANDS_FOR = np.frombuffer(STANDS_FOR, np.uint8)

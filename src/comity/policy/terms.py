@@ -1,13 +1,15 @@
 """A policy's allowed and blocked terms, checked and indexed for `matching`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from numpy.typing import NDArray
 
 from comity.policy.file import Policy, policy_error
-from comity.policy.matching import SKELETON, Index, find_terms, folded, opening_bits, substitute
+from comity.policy.matching import SKELETON, Index, find_terms, opening_bits, substitute
+from comity.policy.reading import cleaned, needs_cleaning, prepared
 from comity.policy.spelling import NO_MATCH
 from comity.spans import STAND_IN
 from comity.text import vocabulary
@@ -21,6 +23,7 @@ _LETTER = re.compile(rb"[a-z0-9\x80-\xff]")
 _WORD = re.compile(rb"[a-z0-9@!$\x80-\xff]+")
 _BETWEEN_WORDS = re.compile(rb"(?<=[^\s_-])[\s_-]+(?=[^\s_-])")
 _REPEATS = re.compile(rb"(.)(?=\1)")
+_DIGITS = np.frombuffer(b"0123456789", np.uint8)
 _BYTES_PER_THREAD = 500_000
 
 
@@ -29,32 +32,66 @@ class Terms:
 
     def __init__(self, policy: Policy) -> None:
         self.allowed = len(policy.allowed)
-        allowed = [_spelling(term, "terms.allowed", policy) for term in policy.allowed]
-        blocked = [_spelling(term, "terms.blocked", policy) for term in policy.blocked]
-        as_allowed = dict(zip(allowed, policy.allowed, strict=True))
-        for spelling, term in zip(blocked, policy.blocked, strict=True):
+        terms = policy.allowed + policy.blocked
+        spellings = _spellings(terms)
+        for number, term in enumerate(terms):
+            _check(
+                term, spellings[number], "terms.allowed" if number < self.allowed else "terms.blocked", policy
+            )
+        as_allowed = dict(zip(spellings, policy.allowed, strict=False))
+        for spelling, term in zip(spellings[self.allowed :], policy.blocked, strict=True):
             if spelling in as_allowed:
                 raise policy_error(
                     policy.path,
                     f"terms.allowed has {as_allowed[spelling]!r} and terms.blocked has {term!r}, "
                     "which is the same term. Keep it in one list.",
                 )
-        self._index = _index(allowed + blocked)
+        # Among Latin words, cleaning reads a word such as "сука" as the Latin letters that it looks like.
+        others = [number for number, term in enumerate(terms) if not term.isascii()]
+        among_latin = _spellings([terms[number] for number in others], among_latin=True)
+        self._numbers = np.array([*others, *range(len(terms))], np.int32)
+        self._index = _index(among_latin + spellings)
 
     def find(self, batch: Batch, threads: int) -> Int32s:
-        """Return the matches in a batch, as `find_terms` does."""
+        """Return a row for each match, in order: its comment, its term, and its range of bytes there."""
         threads = min(threads, batch.size, len(batch.data) // _BYTES_PER_THREAD)
         if threads < 2:
-            return find_terms(*batch[:3], self._index)
+            return self._find(batch)
         size = -(-batch.size // threads)
 
         def find_from(first: int) -> Int32s:
-            matches = find_terms(*batch.take(slice(first, first + size))[:3], self._index)
+            matches = self._find(batch.take(slice(first, first + size)))
             matches[:, 0] += first
             return matches
 
         with ThreadPoolExecutor(threads) as pool:
             return np.concatenate(list(pool.map(find_from, range(0, batch.size, size))))
+
+    def _find(self, batch: Batch) -> Int32s:
+        unclean = needs_cleaning(batch.data, batch.starts, batch.ends)
+        matches = find_terms(
+            batch.data, batch.starts, np.where(unclean, batch.starts, batch.ends), self._index
+        )
+        if unclean.any():
+            matches = np.concatenate([matches, self._find_cleaned(batch, np.flatnonzero(unclean))])
+            matches = matches[np.argsort(matches[:, 0], kind="stable")]
+        matches[:, 1] = self._numbers[matches[:, 1]]
+        return matches
+
+    def _find_cleaned(self, batch: Batch, rows: NDArray[np.intp]) -> Int32s:
+        clean, sources = cleaned(batch.take(rows))
+        matches = find_terms(clean.data, clean.starts, clean.ends, self._index)
+        starts = clean.starts[matches[:, 0]]
+        matches[:, 0] = rows[matches[:, 0]]
+        matches[:, 2], matches[:, 3] = (
+            sources[starts + matches[:, 2], 0],
+            sources[starts + matches[:, 3] - 1, 1],
+        )
+        # Cleaning parts a name from its number, but "noob99" is one word here, as it is in a plain comment.
+        ends = batch.starts[matches[:, 0]] + matches[:, 3]
+        last, following = batch.data[ends - 1], batch.data.take(ends, mode="clip")
+        runs_on = (last < 128) & np.isin(following, _DIGITS) & (ends < batch.ends[matches[:, 0]])
+        return matches[~runs_on]
 
     def without_allowed(self, batch: Batch, matches: Int32s) -> Batch:
         """Put a harmless word in place of each allowed term among `matches`."""
@@ -66,18 +103,29 @@ class Terms:
         return Batch(data, offsets[:-1], offsets[1:])
 
 
-def _spelling(term: str, key: str, policy: Policy) -> bytes:
-    """Fold a term as comments are folded, with one space wherever its words may be parted or joined."""
-    text = folded(_array(term[:MAX_TERM_CHARACTERS].encode())).tobytes()
-    spelling = _BETWEEN_WORDS.sub(b" ", text.lower().strip())
-    if len(term) > MAX_TERM_CHARACTERS or len(_WORD.findall(spelling)) > MAX_TERM_WORDS:
+def _spellings(terms: Sequence[str], among_latin: bool = False) -> list[bytes]:
+    """Read terms as comments are read, with one space wherever their words may be parted or joined."""
+    if not terms:
+        return []
+    terms = [term[:MAX_TERM_CHARACTERS] for term in terms]
+    leads = ["ab" * len(term) + " " if among_latin else "" for term in terms]
+    clean, _ = cleaned(Batch.of([lead + term for lead, term in zip(leads, terms, strict=True)]))
+    spellings = (
+        prepared(clean.data[start + len(lead) : end])[0].tobytes()
+        for lead, start, end in zip(leads, clean.starts.tolist(), clean.ends.tolist(), strict=True)
+    )
+    return [_BETWEEN_WORDS.sub(b" ", spelling.strip()) for spelling in spellings]
+
+
+def _check(term: str, spelling: bytes, key: str, policy: Policy) -> None:
+    if len(term) > MAX_TERM_CHARACTERS or len(_WORD.findall(term.lower().encode())) > MAX_TERM_WORDS:
         problem = (
             f"is over the limit of {MAX_TERM_CHARACTERS} characters or {MAX_TERM_WORDS} words. Shorten it."
         )
     elif not _LETTER.search(spelling):
         problem = "has no letter, digit or emoji. Terms are plain text, not patterns."
     else:
-        return spelling
+        return
     raise policy_error(policy.path, f"{key} has {term[:MAX_TERM_CHARACTERS]!r}, which {problem}")
 
 
@@ -92,6 +140,7 @@ def _index(spellings: list[bytes]) -> Index:
         next_term[term], first_term[skeleton] = first_term.get(skeleton, NO_MATCH), term
         # A comment may run any of a phrase's words together.
         singles.add(b"".join(words))
+        words = words[:MAX_TERM_WORDS]  # Only unspaced scripts have more, and those never run together.
         for cut in range(1, len(words)):
             first = b"".join(words[:cut]) + b" "
             pairs.update(first + b"".join(words[cut:end]) for end in range(cut + 1, len(words) + 1))
