@@ -1,0 +1,100 @@
+"""Reading by passage, on scorers whose answers are known."""
+
+import numpy as np
+import pytest
+
+from comity.model.cascade import Band, Cascade, Stage
+from comity.model.reading import Passages, Reading
+from comity.text.batch import Batch
+
+POLITE = "Thanks for the helpful reply about the page. "
+
+
+class Spotter:
+    """Finds a marker word, less surely among many others. If `careful`, it knows that "false" denies it."""
+
+    grain = 10**9
+
+    def __init__(self, careful):
+        self.careful, self.read = careful, []
+
+    def logits(self, batch):
+        self.read += (texts := batch.texts())
+        return np.array([[self._logit(text)] for text in texts], np.float32).reshape(-1, 1)
+
+    def _logit(self, text):
+        if self.careful and "false" in text:
+            return -8
+        if "address" in text and "soon" in text:
+            return 3
+        strength = 5 if "vexmux" in text else 2 if "grobble" in text else -2 if "soon" in text else -6
+        return strength - len(text.split()) / 20
+
+
+@pytest.fixture
+def scorers():
+    return Spotter(careful=False), Spotter(careful=True)
+
+
+@pytest.fixture
+def score(scorers):
+    stages = [
+        Stage("screen", 1, np.eye(1), np.zeros(1)),
+        Stage("judge", 1, np.array([[0.0, 1]]), np.zeros(1)),
+    ]
+    cascade = Cascade(stages, scorers, [Band(0.05, 0.97)], Reading(2, Passages()))
+    return lambda *texts: cascade.run(Batch.of(texts), threads=1)[0][:, 0]
+
+
+@pytest.mark.parametrize("sentences", [1, 10, 2000])
+def test_a_comment_is_as_bad_as_its_worst_sentence_and_length_adds_nothing(score, sentences):
+    prose = POLITE * sentences
+    alone, polite = score("You grobble.", POLITE)
+    assert score(f"You grobble. {prose}", f"{prose}You grobble. {prose}", prose).tolist() == [
+        alone,
+        alone,
+        polite,
+    ]
+
+
+def test_an_insult_is_found_wherever_it_stands_in_text_without_full_stops(score):
+    words = POLITE.replace(".", "").split() * 12
+    assert score(*(" ".join([*words[:at], "grobble", *words[at:]]) for at in range(len(words)))).min() > 0.5
+
+
+@pytest.mark.parametrize("around", ["", POLITE * 50])
+def test_the_next_sentence_can_deny_one(score, around):
+    assert score(f"{around}You grobble. That is false. {around}")[0] < 0.1
+
+
+def test_a_denial_does_not_reach_a_sentence_far_from_it(score):
+    assert score(f"That is false. {POLITE * 20}You grobble.")[0] > 0.5
+
+
+def test_a_short_comment_can_be_worse_than_each_of_its_sentences(score):
+    first, second, both = score("I have your address.", "See you soon.", "I have your address. See you soon.")
+    assert max(first, second) < 0.5 < both
+
+
+def test_only_the_most_suspect_passages_are_passed_on(score, scorers):
+    score("See you soon. " * 5000 + "You grobble. " + POLITE * 10)
+    assert len(scorers[1].read) <= Passages().most_routed + 1
+    assert "you grobble." in scorers[1].read
+
+
+def test_nothing_milder_is_passed_on_once_a_passage_is_decisive(score, scorers):
+    score(f"You grobble. {POLITE * 20} You vexmux. {POLITE * 20}")
+    assert "you grobble." not in scorers[1].read
+
+
+def test_a_comment_scores_alike_in_any_batch(score):
+    texts = [
+        "",
+        "You grobble.",
+        "You grobble. That is false.",
+        POLITE * 30,
+        "See you soon. " * 40,
+        "...",
+        POLITE,
+    ]
+    assert score(*texts).tolist() == [score(text)[0] for text in texts]
