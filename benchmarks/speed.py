@@ -1,7 +1,7 @@
 """Time Comity beside alt-profanity-check and BERT-base, in one run on the same comments and cores.
 
     pip install ".[benchmark]"
-    python benchmarks/speed.py DATA_FOLDER [--plot docs/speed.png]
+    python benchmarks/speed.py DATA_FOLDER [--plot docs/speed.png | --languages]
 
 Everyone starts from Python strings and ends with probabilities, after a warm-up. Everyone may use all the
 cores that this process may: limit them with `taskset`. The first run downloads BERT-base (440 MB).
@@ -28,7 +28,9 @@ MODES = ("fast", "balanced", "accurate")
 PEER = "alt-profanity-check"
 ALONE = "fast, one thread"
 BERT = "google-bert/bert-base-uncased"
+XLMR = "FacebookAI/xlm-roberta-base"
 BERT_BATCH = 8
+LANGUAGES_SAMPLE = 3000
 ROUNDS = 3
 DETOXIFY_AUC = 0.9864  # As its authors publish it, on the whole test set.
 
@@ -44,8 +46,8 @@ def batch_rates(scorers: dict[str, Callable[[list[str]], object]], texts: list[s
     return {name: len(texts) / statistics.median(taken) for name, taken in times.items()}
 
 
-def bert_rate(texts: list[str], threads: int, budget: float) -> tuple[float, int]:
-    """Estimate BERT-base's comments a second on all the texts. Also return how many of them were run.
+def bert_rate(name: str, texts: list[str], threads: int, budget: float) -> tuple[float, int]:
+    """Estimate an encoder's comments a second on all the texts. Also return how many of them were run.
 
     All the texts are sorted by length and batched, and then whole batches are drawn. Batches made from a
     small sample would hold more padding than those of a full run, and make BERT look slower than it is.
@@ -57,8 +59,8 @@ def bert_rate(texts: list[str], threads: int, budget: float) -> tuple[float, int
     torch.set_num_threads(threads)
     transformers.logging.set_verbosity_error()  # The classifier is untrained, which changes no timing.
     transformers.logging.disable_progress_bar()
-    tokenise = partial(transformers.AutoTokenizer.from_pretrained(BERT), truncation=True)
-    network = transformers.AutoModelForSequenceClassification.from_pretrained(BERT, num_labels=6).eval()
+    tokenise = partial(transformers.AutoTokenizer.from_pretrained(name), truncation=True)
+    network = transformers.AutoModelForSequenceClassification.from_pretrained(name, num_labels=6).eval()
 
     def run(batches: Sequence[tuple[str, ...]]) -> None:
         with torch.inference_mode():
@@ -94,9 +96,8 @@ def show(name: str, figure: str, remark: str = "") -> None:
     print(f"  {name:<44}{figure:>12}  {remark}".rstrip(), flush=True)
 
 
-def show_ratio(name: str, ratio: float, target: int | None = None) -> None:
-    verdict = f"target {target:,}x: {'met' if ratio >= target else 'missed'}" if target else ""
-    show(name, f"{ratio:,.1f}x", verdict)
+def show_ratio(name: str, ratio: float) -> None:
+    show(name, f"{ratio:,.1f}x")
 
 
 def plot(test_file: Path, rates: dict[str, float], path: Path) -> None:
@@ -135,7 +136,7 @@ def report(file: Path, rows: int | None, bert_seconds: float) -> dict[str, float
     if not texts:
         raise comity.InputError(f"{file} has no comments to time.")
     detectors = {mode: comity.load(mode) for mode in MODES}
-    cores = detectors["fast"]._threads
+    cores = detectors["fast"].threads
     print(f"{len(texts):,} comments of {file}; {cores} cores, {platform.machine()}, {platform.system()}")
 
     print(f"\nBatch, comments a second (median of {ROUNDS} rounds)")
@@ -143,7 +144,7 @@ def report(file: Path, rows: int | None, bert_seconds: float) -> dict[str, float
     rates = batch_rates(scorers | {mode: d.predict_proba for mode, d in detectors.items()}, texts)
     for name, rate in rates.items():
         show(name, f"{rate:,.0f}")
-    bert, ran = bert_rate(texts, cores, bert_seconds)
+    bert, ran = bert_rate(BERT, texts, cores, bert_seconds)
     show(f"BERT-base, sorted batches of {BERT_BATCH}", f"{bert:,.2f}", f"estimated from {ran:,} comments")
 
     sample = fair_sample(texts, LATENCY_COMMENTS)
@@ -159,17 +160,28 @@ def report(file: Path, rows: int | None, bert_seconds: float) -> dict[str, float
     print("\nWhole `comity check` process, median seconds")
     examples = {detectors["balanced"].score(text).stage: text for text in sample}
     for stage in filter(examples.__contains__, detectors["balanced"].stages):
-        taken = check_seconds(examples[stage])
-        verdict = "met" if taken < 2 else "missed"
-        show(f"answered by the {stage}", f"{taken:.2f}", f"target under 2 s: {verdict}")
+        show(f"answered by the {stage}", f"{check_seconds(examples[stage]):.2f}")
 
     print("\nTimes as fast")
-    show_ratio(f"fast / {PEER}, batch", rates["fast"] / rates[PEER], 10)
+    show_ratio(f"fast / {PEER}, batch", rates["fast"] / rates[PEER])
     show_ratio("  the same with fast on one thread", rates[ALONE] / rates[PEER])
-    show_ratio(f"fast / {PEER}, one comment", medians[PEER] / medians["fast"], 20)
-    show_ratio("balanced / BERT-base, batch", rates["balanced"] / bert, 1000)
-    show_ratio("accurate / BERT-base, batch", rates["accurate"] / bert, 50)
+    show_ratio(f"fast / {PEER}, one comment", medians[PEER] / medians["fast"])
+    show_ratio("balanced / BERT-base, batch", rates["balanced"] / bert)
+    show_ratio("accurate / BERT-base, batch", rates["accurate"] / bert)
     return rates | {BERT: bert}
+
+
+def report_languages(folder: Path, rows: int | None, bert_seconds: float) -> None:
+    """The same for other languages, beside XLM-R base, which is the multilingual Detoxify's architecture."""
+    texts = [text for file in sorted(folder.glob("*.parquet")) for text in read_texts(file)[-1000:]]
+    texts = fair_sample(texts, rows or LANGUAGES_SAMPLE)
+    detectors = {mode: comity.load(mode) for mode in MODES[:2]}
+    rates = batch_rates({mode: detector.predict_proba for mode, detector in detectors.items()}, texts)
+    xlmr, ran = bert_rate(XLMR, texts, detectors["fast"].threads, bert_seconds)
+    print(f"{len(texts):,} comments of {folder}, in comments a second")
+    show("XLM-R base", f"{xlmr:,.2f}", f"estimated from {ran:,} comments")
+    for mode, rate in rates.items():
+        show(mode, f"{rate:,.0f}", f"{rate / xlmr:,.0f} times as fast")
 
 
 def main() -> None:
@@ -180,8 +192,12 @@ def main() -> None:
     parser.add_argument("--rows", type=int, help="use a sample of this many comments, for a quick look")
     parser.add_argument("--bert-seconds", type=float, default=30, help="about how long BERT-base is timed")
     parser.add_argument("--plot", type=Path, help="also draw speed against quality on jigsaw/test.parquet")
+    parser.add_argument("--languages", action="store_true", help="time languages/eval beside XLM-R instead")
     options = parser.parse_args()
     try:
+        if options.languages:
+            report_languages(options.data / "languages" / "eval", options.rows, options.bert_seconds)
+            return
         rates = report(options.data / "jigsaw" / "dev.parquet", options.rows, options.bert_seconds)
         if options.plot:
             plot(options.data / "jigsaw" / "test.parquet", rates, options.plot)

@@ -33,6 +33,7 @@ PUNCTUATION = {
 }
 # Alphabets that a comment is far more likely to use as a fancy Latin font than for their own languages.
 FONTS = ("CHEROKEE", "LISU", "COPTIC", "CANADIAN", "NEGATIVE", "PARENTHESIZED LATIN", "LATIN LETTER SMALL")
+HALF_WIDTH_MARKS = {"\u3099": "ﾞ", "\u309a": "ﾟ"}
 UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL")
 SAME_LETTER = {"ё": "е", "أ": "ا", "إ": "ا", "آ": "ا", "ى": "ي", "ة": "ه", "ँ": "ं", "़": ""}
 
@@ -110,7 +111,8 @@ def compositions() -> dict[str, np.ndarray]:
         if len(letter) == 1 and unicode.normalize("NFC", letter + mark) == character:
             form = plain_form(character)
             if len(form) == 1 and letter == plain_form(letter):
-                found[ord(letter) << 21 | ord(mark)] = ord(form)
+                for spelling in (mark, HALF_WIDTH_MARKS.get(mark, mark)):
+                    found[ord(letter) << 21 | ord(spelling)] = ord(form)
     pairs = sorted(found)
     return {"pairs": np.array(pairs, np.uint64), "composed": np.array([found[p] for p in pairs], np.int32)}
 

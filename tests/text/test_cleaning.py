@@ -43,6 +43,7 @@ def cleaned(text):
         ("Désolé, Łukasz. İyi günler", "désolé, łukasz. iyi günler"),
         ("cafe\u0301 \u1112\u1161\u11ab", "café 한"),
         ("مَرْحَبًـــا", "مرحبا"),
+        ("ﾊﾞﾅﾅ ﾊﾟﾝ", "バナナ パン"),
         ("you clоwn", "you clown"),
         ("ты дypaк", "ты дурак"),
         ("𝐛𝐨𝐥𝐝 ᴅᴜᴍʙ z̶a̶l̶g̶o", "bold dumb zalgo"),

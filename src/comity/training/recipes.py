@@ -40,7 +40,17 @@ _VDCNN = replace(
     _PRETRAINED, encoder="vdcnn", units=16, pooling="k-max", dense=(128, 128), learning_rate=0.003
 )
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_STUDENT = {"pretrained": _MULTILINGUAL, "first_label_weight": 2, "batch": 256, "length": 1200}
+_SHARED = {"pretrained": _MULTILINGUAL, "first_label_weight": 2, "vocabulary": 320_000}
+_TEACHER = _SHARED | {
+    "frozen_layers": 3,
+    "epochs": 1,
+    "batch": 96,
+    "micro_batches": 4,
+    "learning_rate": 1.4e-4,
+}
+_STUDENT = _SHARED | {"vector_dropout": 0, "length": 1200, "epochs": 2, "learning_rate": 0.005}
+_SCREEN = {"width": 24, "subwords": 2**17, "pairs": 2**19, "batch": 512}
+_READER = {"vocabulary": 130_000, "subwords": 2**16, "batch": 256}
 _LSTMS = ("bilstm", "bilstm-vectors", "bilstm-attention", "bilstm-small", "bilstm-relu", "bilstm-weighted")
 
 
@@ -139,18 +149,6 @@ RECIPES = {
             distil=0.5,
             passages=True,
         ),
-        members={
-            "screen": {**_STUDENT, "vocabulary": 320_000, "width": 24, "subwords": 2**17, "pairs": 2**19},
-            "reader": {**_STUDENT, "vocabulary": 130_000, "width": 64, "subwords": 2**16, "epochs": 2},
-            "judge": {
-                **{
-                    "pretrained": _MULTILINGUAL,
-                    "vocabulary": 320_000,
-                    "frozen_layers": 3,
-                    "first_label_weight": 2,
-                },
-                **{"epochs": 1, "batch": 96, "micro_batches": 4, "learning_rate": 1.4e-4},
-            },
-        },
+        members={"screen": _STUDENT | _SCREEN, "reader": _STUDENT | _READER, "judge": _TEACHER},
     ),
 }

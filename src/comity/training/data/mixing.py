@@ -111,15 +111,20 @@ class Mix:
         return rounds
 
     def for_students(self) -> tuple[Examples, NDArray[np.intp]]:
-        """Return every training row with its weight, and the indices of those that the judge is to label."""
+        """Return the training rows with their weights, and the indices of those that the judge is to label.
+
+        A row with a weight under 1 is kept with that probability, at a weight of 1, which saves time.
+        """
         parts, asked, total = [], [], 0
-        for each in self.sets:
-            if not each.source.weight:
-                continue
-            data = replace(each.data, weights=_balancing(each.positive) * each.source.weight)
-            parts.append((each, data))
-            asked.append(total + self._ranked(each, 3)[: each.source.distil])
-            total += len(data.texts)
+        for each in (each for each in self.sets if each.source.weight):
+            weights = _balancing(each.positive) * each.source.weight
+            distil = np.isin(np.arange(len(weights)), self._ranked(each, 3)[: each.source.distil])
+            drawn = _generator(self.seed, each.source, 4).random(len(weights)) < weights
+            kept = np.flatnonzero(drawn | distil)
+            weights = np.where(distil, weights, np.maximum(weights, 1))
+            parts.append((each, replace(each.data, weights=weights).take(kept)))
+            asked.append(total + np.flatnonzero(distil[kept]))
+            total += len(kept)
         return self._with_derived(parts, random.Random(self.seed), 2), np.concatenate(asked)
 
     def _ranked(self, rows: _Rows, purpose: int) -> NDArray[np.intp]:
