@@ -26,8 +26,6 @@ _HIDDEN = {b"://": b";//", b"www.": b"www;", b"[url=": b"[url;"}
 # It also makes all flags one, so a flag's two regional indicators become letters of the same size first.
 _INDICATOR = re.compile(rb"\xf0\x9f\x87([\xa6-\xbf])")
 _BOLD_LETTERS = {bytes([0xA6 + letter]): chr(0x1D41A + letter).encode() for letter in range(26)}
-# Cleaning joins only the full-width forms of these marks to their kana.
-_VOICING_MARKS = {"\uff9e".encode(): "\u3099".encode(), "\uff9f".encode(): "\u309a".encode()}
 _BRACKET, _CARET, _BACKTICK, _BRACE = b"[^`{"
 
 
@@ -64,8 +62,6 @@ def cleaned(batch: Batch) -> tuple[Batch, Int32s]:
     for opening, hidden in _HIDDEN.items():
         content = content.replace(opening, hidden)
     content = _INDICATOR.sub(lambda found: _BOLD_LETTERS[found[1]], content)
-    for half_width, mark in _VOICING_MARKS.items():
-        content = content.replace(half_width, mark)
     ends = np.cumsum(batch.ends - batch.starts)
     result, sources = clean_with_sources(Batch(np.frombuffer(content, np.uint8), np.r_[0, ends[:-1]], ends))
     content = result.data.tobytes()

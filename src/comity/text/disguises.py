@@ -203,7 +203,7 @@ def write_words(points: Int32s, ranges: Int32s, out: Bytes, size: int, sources: 
     """
     highest = lower = 0
     for point in points:
-        highest, lower = max(highest, point), lower + (np.uint32(point - 0x61) < 26)
+        highest, lower = max(highest, point), lower + (1 if 0x61 <= point <= 0x7A else 0)
     comment = _census(points[: len(points) if highest > 0x17F else 0])
     suspect = comment.turned + comment.lookalikes + comment.foreign > 0
     start, begin = size, 0

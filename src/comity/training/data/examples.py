@@ -66,8 +66,8 @@ class Examples:
         return self.take(self.usable())
 
     def take(self, rows: NDArray[np.intp]) -> Examples:
-        columns = (self.targets, self.weights, self.originals, self.lines)
-        return Examples(self.batch.take(rows), self.labels, *(column[rows] for column in columns))
+        columns = (self.targets[rows], self.weights[rows], self.originals[rows], self.lines[rows])
+        return Examples(self.batch.take(rows), self.labels, *columns)
 
     def with_texts(self, texts: list[str]) -> Examples:
         return replace(self, batch=clean(Batch.of(texts)), originals=np.array(texts, object))
@@ -131,10 +131,10 @@ def _for_task(
 ) -> tuple[tuple[str, ...], Floats]:
     if task == "binary":
         worst = np.fmax.reduce(targets, axis=1, keepdims=True)
-        unknown = np.isnan(targets).any(axis=1, keepdims=True) & ~(
+        undecided = np.isnan(targets).any(axis=1, keepdims=True) & ~(
             worst >= 0.5
         )  # It may be the missing label.
-        return (ANY,), np.where(unknown, np.nan, worst).astype(np.float32)
+        return (ANY,), np.where(undecided, np.nan, worst).astype(np.float32)
     if task == "classes":
         one_hot = classes_of(targets, ranked_by)[:, None] == np.arange(len(labels))
         unknown = np.isnan(targets).all(axis=1, keepdims=True)

@@ -156,7 +156,7 @@ class Mix:
         own, derived = [], []
         for rows, data in parts:
             own.append(replace(rows, data=data).examples(np.arange(len(data.texts))))
-            language, known = rows.source.language, ~np.isnan(data.targets).all(axis=1)
+            language, known = rows.source.language, np.sum(~np.isnan(data.targets), axis=1)
             short = [row for row, text in enumerate(data.texts) if len(text) < _SHORT and known[row]]
             if not short or language not in rude:
                 continue

@@ -80,7 +80,8 @@ class Fitter:
         ]
         # With one epoch there is none to choose, so the held-out comments decide nothing.
         inputs += [held.digest()] if settings.epochs > 1 or settings.least_steps else []
-        epochs, seconds, best = [], 0.0, 0
+        epochs: list[dict[str, float]] = []
+        seconds, best = 0.0, 0
         for examples in rounds:
             self.console.print(f"Training {name} on {len(examples):,} comments ({self.device})")
             inputs.append(examples.digest())

@@ -69,7 +69,11 @@ def load_pretrained(source: str) -> Pretrained:
         if config.model_type not in FAMILIES:
             raise ValueError(f"it is a {config.model_type}")
         # On a CPU, the backward pass of fused attention is slower than that of the plain kind.
-        options = {"use_safetensors": True, "attn_implementation": "eager", "add_pooling_layer": False}
+        options: dict[str, Any] = {
+            "use_safetensors": True,
+            "attn_implementation": "eager",
+            "add_pooling_layer": False,
+        }
         encoder = AutoModel.from_pretrained(name, **options).float()
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer
     except Exception as error:  # The Hub's errors share no narrower base.

@@ -95,7 +95,7 @@ class JudgeLearner(Learner):
         for _, batch in self.corpus.pieces():
             counts += np.bincount(self.pieces(batch.texts())[0], minlength=len(rows))
         pruned = self.pretrained.pruned(counts, self.most_tokens)
-        arrays = {
+        arrays: dict[str, Any] = {
             "vocabulary": self.vocabulary,
             "tokenizer": np.frombuffer(pruned.tokenizer.encode(), np.uint8),
             "token_rows": pruned.rows,
