@@ -69,7 +69,8 @@ def main() -> None:
         for size in options.rows:
             folder = Path(scratch, str(size))
             seconds = adapted(options.model, site.take(order[:size]), folder)
-            rows.append([f"{size:,}", *figures(folder, others, jigsaw), f"{seconds:.1f}"])
+            model = folder if folder.exists() else options.model  # None is written if nothing changes.
+            rows.append([f"{size:,}", *figures(model, others, jigsaw), f"{seconds:.1f}"])
     print(f"Measured on {len(others.texts):,} other comments of {options.site}, and on {options.jigsaw}.\n")
     print(table(HEADER, rows))
 

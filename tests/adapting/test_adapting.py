@@ -3,17 +3,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize
 from scipy.special import expit, logit
+from sklearn.metrics import roc_auc_score
 
 import comity
 from comity.adapting import correction, folder, validation
-from comity.adapting.regression import Sparse, log_loss, regress
+from comity.adapting.examples import Examples, highest
 from comity.adapting.validation import Change, adapt
 from comity.errors import InputError
+from comity.model import storage
 from comity.model.cascade import Band, Route, Stage
 from comity.model.labels import labels_of
 from comity.model.model import Model
+from comity.model.reading import Passages, Reading
 from comity.scorers.scorer import Part
 from comity.scorers.simd import LANES
 from comity.tables.labelled import Labelled
@@ -59,30 +61,125 @@ def scores(model, texts, links=None):
     return model.cascade().run(Batch.of(texts), 1)[0]
 
 
-def test_the_regression_finds_the_optimum():
-    chance = np.random.default_rng(0)
-    dense = chance.normal(size=(80, 12)) * (chance.random((80, 12)) < 0.3)
-    given, targets, weights = chance.normal(0, 6, 80), chance.random(80).round(1), chance.random(80)
-
-    def loss(fit):
-        penalty = fit[0] ** 2 + 0.3 * fit[1:] @ fit[1:]
-        return weights @ log_loss(given + fit[0] + dense @ fit[1:], targets) + penalty / 2
-
-    found = regress(Sparse(*dense.nonzero(), dense[dense != 0], dense.shape), given, targets, weights, 0.3)
-    assert loss(np.r_[found]) == pytest.approx(minimize(loss, np.zeros(13)).fun, abs=0.02)
+def reading_passages(model):
+    return replace(model, reading=Reading(2, Passages()), languages=("en", "zh"))
 
 
+@pytest.mark.parametrize("passages", [False, True])
 @pytest.mark.parametrize("links", [[], [Band(0, 1)]])
-def test_every_stage_adds_exactly_the_fitted_correction(model, links):
-    data = community(60)
-    targets, counts = np.tile(data.targets, 2), correction.count(data.texts)
-    lessons = correction.Lessons(counts, np.zeros((60, 2)), targets, np.tile([1.0, 0.0], (60, 1)))
-    fitted = correction.fit(lessons, np.ones(60, bool), worded=True)
-    features, columns, _ = correction._features(counts, 60)
-    before, after = (scores(m, data.texts, links) for m in (model, fitted.applied_to(model)))
-    added = fitted.shifts[0] + features @ fitted.weights[columns, 0]
-    np.testing.assert_allclose(after[:, 0], expit(logit(before[:, 0]) + added), atol=1e-4)
+def test_every_stage_adds_exactly_the_fitted_correction(model, links, passages):
+    model = replace(model, modes={"balanced": links})
+    if passages:  # With every context read whole, and none that denies.
+        model = replace(model, reading=Reading(2, Passages(whole_from=0, denial=20)))
+    texts = [
+        f"<b>Ünï</b> 你好 {first}. {second}!"
+        for first, second in zip(comments(60), comments(61, 1)[1:], strict=True)
+    ]
+    targets = np.float32([["grobble" in text, np.nan] for text in texts])
+    before, first = scores(model, texts), np.array([True, False])
+    examples = Examples.of(model, texts, before, targets, np.ones(60), 1)
+    fitted = correction.fit(examples, np.ones(60, bool), first, first)
+    used = fitted.weights[:, 0] != 0
+    added = correction._features(examples.counts, fitted.scales, used) @ fitted.weights[used, 0]
+    expected = highest(examples.logits[:, 0] + added, examples.owners) + fitted.shifts[0]
+    after = scores(fitted.applied_to(model), texts)
+    assert len(examples.owners) == 60 * (3 if passages else 1)
+    np.testing.assert_allclose(after[:, 0], expit(expected), atol=1e-4)
     np.testing.assert_array_equal(after[:, 1], before[:, 1])
+
+
+@pytest.mark.parametrize(
+    ("words", "insult", "space", "stop"),
+    [
+        (WORDS, "grobble", " ", ". "),
+        ("это страница правка спасибо вы карта новый хорошо смотри тут".split(), "гробль", " ", ". "),
+        ("这个 页面 编辑 谢谢 你们 地图 新的 很好 看看 来源".split(), "咕噜", "", "。"),
+        ("यह पृष्ठ संपादन धन्यवाद आप नक्शा नया अच्छा देखो स्रोत".split(), "गड़बड़ू", " ", "। "),
+        ("หน้า แก้ไข ขอบคุณ คุณ แผนที่ ใหม่ ดี ดู แหล่ง นี้".split(), "กร็อบ", "", " "),
+    ],
+)
+def test_an_insult_in_one_sentence_of_several_is_learned_in_any_script(model, words, insult, space, stop):
+    chance = random.Random(0)
+
+    def comment(sentences, rude):
+        parts = [chance.choices(words, k=4) for _ in range(sentences)]
+        if rude:
+            chance.choice(parts).insert(chance.randint(0, 4), insult)
+        return stop.join(map(space.join, parts))
+
+    truth = np.arange(200) % 3 == 0
+    texts = [comment(chance.randint(1, 4), rude) for rude in truth]
+    calm = replace(model, stages=[replace(model.stages[0], weights=model.stages[0].weights / 10)])
+    adapted = adapt(reading_passages(replace(calm, modes={"balanced": []})), labelled(texts, toxic=truth))
+    for sentences in (1, 3) if stop == " " else (1, 3, 20):
+        flagged = scores(adapted.model, [comment(sentences, rude) for rude in truth[:60]])[:, 0] >= 0.5
+        assert (flagged == truth[:60]).mean() > 0.9
+
+
+def test_the_figures_are_those_of_the_model_that_would_be_saved(model):
+    """Only one label changes, and its correction sends comments to another stage."""
+    model, texts = reading_passages(model), comments(150)
+    threat = np.random.default_rng(0).random(150) < 0.5
+    data = labelled(texts, toxic=["grobble" in text for text in texts], threat=threat)
+    outcomes = adapt(model, data).outcomes
+    assert [outcome.change for outcome in outcomes.values()] == [Change.WORDS, Change.NONE]
+    examples = Examples.of(model, texts, scores(model, texts), data.targets, np.ones(150), 1)
+    folds, first, held_out = (
+        validation._folds(np.arange(150), data.targets),
+        np.array([True, False]),
+        np.empty((150, 2)),
+    )
+    for held in (folds == fold for fold in range(validation.FOLDS)):
+        held_out[held] = scores(correction.fit(examples, ~held, first, first).applied_to(model), texts)[held]
+    assert [each.after.auc.value for each in outcomes.values()] == pytest.approx(
+        roc_auc_score(data.targets, held_out, average=None)
+    )
+
+
+def test_weights_undo_a_sample_of_mostly_toxic_comments(model):
+    """Clean comments are drawn one time in ten. Unweighted, they would teach the model to flag more."""
+    first_stage, texts = replace(model, modes={"balanced": []}), comments(3000)
+    chance = np.random.default_rng(0)
+    truth = chance.random(3000) < expit(logit(scores(first_stage, texts)[:, 0]) + 1)
+    drawn = np.flatnonzero(truth | (chance.random(3000) < 0.1))
+    weights = np.where(truth, 1.0, 10.0)
+    data = labelled(texts, weights, toxic=truth).take(drawn)
+    adapted = adapt(first_stage, data)
+    assert adapted.changed
+    assert scores(adapted.model, texts)[:, 0].mean() == pytest.approx(truth.mean(), abs=0.04)
+    flagged = scores(first_stage, data.texts)[:, 0] >= 0.5
+    precision = adapted.outcomes["toxic"].before.precision.value
+    assert precision == pytest.approx(np.average(truth[drawn][flagged], weights=data.weights[flagged]))
+
+
+def test_a_saved_model_keeps_its_labels_languages_reading_and_its_modes_scale(model, tmp_path):
+    curves = {
+        mode: {"toxic": [(0.0, 0.0), (0.5, middle), (1.0, 1.0)]}
+        for mode, middle in (("balanced", 0.6), ("fast", 0.7))
+    }
+    base = replace(
+        reading_passages(model),
+        labels=labels_of({"toxic": 0.4, "sexual": 0.5}, optional=("sexual",)),
+        modes=model.modes | {"fast": []},
+        perspective_scale=curves,
+    )
+    adapted = adapt(base, community(label="sexual"), mode="fast")
+    assert adapted.outcomes["sexual"].change is Change.WORDS
+    folder.save(adapted, tmp_path / "ours", tmp_path / "base", "decisions.csv")
+    saved = storage.read(tmp_path / "ours")
+    assert (saved.labels, saved.languages, saved.reading) == (base.labels, base.languages, base.reading)
+    assert (saved.modes, saved.perspective_scale) == ({"balanced": []}, {"balanced": curves["fast"]})
+
+
+def test_every_class_but_the_clean_one_is_toxic(model):
+    data = community()
+    threat = data.targets[:, 0] * (np.arange(300) % 2)
+    classes = replace(
+        labelled(data.texts, threat=threat, rude=data.targets[:, 0] - threat), clean_class="fine"
+    )
+    toxic, threat = (outcome.before for outcome in adapt(model, classes).outcomes.values())
+    assert (toxic.rows, toxic.positives) == (300, 100)
+    assert (threat.rows, threat.positives) == (250, 50)  # A rude comment may be a threat too.
 
 
 def test_a_new_insult_is_learned_and_unrelated_text_keeps_its_order(model):
@@ -103,7 +200,7 @@ def test_labels_that_are_noise_change_nothing(model, seed, copies):
     """Copies of a comment would teach the held-out ones their labels, if they were split between folds."""
     texts, truth = comments(200 // copies * 2), np.random.default_rng(seed).permutation(200 // copies * 2) % 2
     adapted = adapt(model, labelled(texts * copies, toxic=np.tile(truth, copies)))
-    assert adapted.model is model
+    assert not adapted.changed
     assert adapted.outcomes["toxic"].after == adapted.outcomes["toxic"].before
 
 
@@ -126,7 +223,7 @@ def test_a_model_with_a_router_is_adapted_saved_and_still_routes(model, tmp_path
 def test_a_model_that_is_right_already_is_kept(model):
     texts = comments(400)
     truth = np.random.default_rng(0).random(400) < scores(model, texts)[:, 0]
-    assert adapt(model, labelled(texts, toxic=truth)).model is model
+    assert not adapt(model, labelled(texts, toxic=truth)).changed
 
 
 def test_a_stricter_community_moves_the_line_without_a_new_scorer(model):

@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 import comity
 from comity.cli import app
 from comity.errors import InputError
-from comity.model import storage
+from comity.model import output, storage
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "labelled.csv"
-TEXTS = ["You are a stupid idiot.", "Thanks for the edit.", "Nice try.", "Nice try. Grobble."]
+TEXTS = ["You are a stupid idiot.", "Thanks for the edit.", "Nice try.", "Nice try, grobble."]
 
 
 def adapt(*arguments):
@@ -70,3 +70,33 @@ def test_the_bundled_model_is_never_the_destination(decisions, tmp_path, monkeyp
         with pytest.raises(InputError, match="bundled"):
             adapt(decisions, "--out", out, "--force")
     assert not list(bundled.iterdir())
+
+
+def test_data_that_supports_no_change_writes_nothing(decisions, tmp_path):
+    rows = [line.removesuffix(",0") for line in decisions.read_text().splitlines() if line.endswith(",0")]
+    noise = tmp_path / "noise.csv"
+    noise.write_text("channel,text,toxic\n" + "".join(f"{row},0\n{row},1\n" for row in rows))
+    shown = adapt(noise, "-m", "fast", "--out", tmp_path / "ours")
+    assert "the column 'toxic'" in shown
+    assert "nothing was written" in shown
+    assert not (tmp_path / "ours").exists()
+
+
+def test_a_run_that_failed_while_writing_can_be_repeated(decisions, tmp_path, monkeypatch):
+    def fail(model, folder):
+        (folder / "part-1.safetensors").touch()
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "write", fail)
+        with pytest.raises(OSError, match="No space"):
+            adapt(decisions, "-m", "fast", "--out", tmp_path / "ours")
+    adapt(decisions, "-m", "fast", "--out", tmp_path / "ours")
+    assert comity.load(tmp_path / "ours").score("Nice try, grobble.").flagged
+
+
+def test_an_unfinished_training_run_is_kept_and_resuming_is_not_advised(decisions, tmp_path):
+    output.work_folder(tmp_path, "a run of train", resume=False)
+    with pytest.raises(InputError, match="add --force") as refusal:
+        adapt(decisions, "--out", tmp_path)
+    assert "--resume" not in str(refusal.value)

@@ -40,7 +40,7 @@ def test_the_policy_does_what_was_printed(tmp_path):
         (["--recall", 0.5, "--block-precision", "nan"], "--block-precision takes a share"),
     ],
 )
-def test_a_wish_that_makes_no_sense_is_refused(tmp_path, options, message):
+def test_a_target_that_makes_no_sense_is_refused(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         thresholds(*options, "--out", tmp_path / "policy.toml")
     assert not list(tmp_path.iterdir())

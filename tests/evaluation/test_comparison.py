@@ -1,3 +1,4 @@
+from dataclasses import replace
 from math import nan
 
 import numpy as np
@@ -6,6 +7,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from comity.errors import InputError
 from comity.evaluation.comparison import Difference, compare
+from comity.evaluation.confusion import Confusion
 
 
 def test_labels_are_matched_by_name_not_by_place_or_spelling(scripted, labelled):
@@ -25,8 +27,11 @@ def test_a_toxic_or_clean_model_is_compared_with_any_label(scripted, labelled):
     (judged,) = compare({"m": scripted(any=[0.9, 0.8, 0.3, 0.4, 0.1])}, data, resamples=0).models
     quality = judged.quality
     assert quality.labels == {"any": quality.toxic_or_clean}
-    assert (quality.toxic_or_clean.rows, quality.toxic_or_clean.positives) == (5, 3)
-    assert (quality.mean_auc.value, quality.mean_f1.value) == pytest.approx((5 / 6, 0.8))
+    assert (quality.toxic_or_clean.rows, quality.toxic_or_clean.positives) == (
+        4,
+        3,
+    )  # 0 and unknown is unknown.
+    assert (quality.mean_auc.value, quality.mean_f1.value) == pytest.approx((2 / 3, 0.8))
 
 
 def test_a_model_that_shares_no_label_is_judged_on_its_verdict(scripted, labelled):
@@ -79,3 +84,31 @@ def test_differences_are_given_only_for_the_same_question(scripted, labelled):
     assert union.difference.mean_auc is None
     assert union.difference.toxic_or_clean_auc.value == gap(roc_auc_score, toxic, top, weak_top)
     assert union.difference.toxic_or_clean_f1.value == gap(f1_score, toxic, top >= 0.55, weak_top >= 0.5)
+
+
+def test_a_label_that_is_blank_throughout_makes_no_row_unknown(scripted, labelled):
+    data = labelled(rude=[1, 0], threat=[nan, nan])
+    assert compare({"m": scripted(any=[0.9, 0.1])}, data, resamples=0).models[0].quality.mean_auc.value == 1
+
+
+@pytest.mark.parametrize(
+    ("scores", "answers", "counts"),
+    [
+        (
+            {"rude": [0.1, 0.9, 0.6, 0.9, 0.2], "hate": [0.1, 0.2, 0.7, 0.6, 0.2]},
+            ["fine", "hate", "rude"],
+            [[1, 0, 0], [1, 0, 1], [0, 1, 1]],
+        ),
+        (
+            {"toxic": [0.1, 0.9, 0.9, 0.9, 0.2], "hate": [0.1, 0.2, 0.2, 0.6, 0.2]},
+            ["fine", "hate", "(other label)"],
+            [[1, 0, 0], [1, 1, 0], [0, 0, 2]],
+        ),
+        ({"any": [0.1, 0.9, 0.9, 0.9, 0.2]}, ["fine", "(flagged)"], [[1, 0], [1, 1], [0, 2]]),
+    ],
+)
+def test_classes_get_a_confusion_matrix_and_all_count_as_toxic(scripted, labelled, scores, answers, counts):
+    data = replace(labelled(hate=[0, 0, 0, 1, 1], rude=[0, 1, 1, 0, 0]), clean_class="fine")
+    (judged,) = compare({"m": scripted(**scores)}, data, resamples=0).models
+    assert judged.confusion == Confusion(["fine", "hate", "rude"], answers, counts)
+    assert (judged.quality.toxic_or_clean.positives, judged.quality.toxic_or_clean.recall.value) == (4, 0.75)

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from comity.cli import app
 from comity.errors import InputError
+from comity.model.labels import STANDARD
 from comity.review import feedback, store
 from comity.tables.labelled import read_labelled
 
@@ -64,7 +65,7 @@ def test_training_reads_the_export(serve, feedback_db, tmp_path, extension):
         {"INSULT": {"spanScores": [{"begin": 7, "end": 17, "score": {"value": 1}}]}},
     )
     export(feedback_db, "-o", tmp_path / f"out.{extension}")
-    data = read_labelled(tmp_path / f"out.{extension}")
+    data = read_labelled(tmp_path / f"out.{extension}", known=STANDARD)
     assert (data.texts, data.labels) == (['A "first"\nline', "Zero wits."], ("toxic", "insult"))
     np.testing.assert_array_equal(data.targets, [[0, 0.75], [np.nan, 1]])
 

@@ -21,7 +21,7 @@ def check_destination(out: Path, base: Path, force: bool) -> None:
         raise InputError(
             f"{out} would overwrite the model to adapt, or the bundled one. Choose another folder."
         )
-    output.check_output(out, force, resume=False)
+    output.check_output(out, force)
 
 
 def account(adapted: Adapted) -> list[str | Grid]:
@@ -55,7 +55,6 @@ def save(adapted: Adapted, out: Path, base: Path, source: str) -> None:
     ]
     if (base / output.CARD).is_file():
         sections.append((base / output.CARD).read_text(encoding="utf-8", errors="replace"))
-    output.work_folder(out, "adapt", resume=False)
     with output.publishing(out) as folder:
         storage.write(model, folder)
         (folder / output.CARD).write_text("\n\n".join(sections) + "\n", encoding="utf-8")

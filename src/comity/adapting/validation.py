@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cache
 from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.adapting.correction import Lessons, count, fit
-from comity.adapting.regression import log_loss
+from comity.adapting.correction import fit
+from comity.adapting.examples import Examples, log_odds, tempered
 from comity.detector import Detector
 from comity.errors import InputError
-from comity.evaluation.intervals import Floats
+from comity.evaluation.intervals import Flags
 from comity.evaluation.metrics import LabelQuality, measure
+from comity.evaluation.regression import log_loss
 from comity.model.model import DEFAULT_MODE, Model
-from comity.tables.columns import listed, matching
-from comity.tables.labelled import Labelled
+from comity.tables.columns import listed
+from comity.tables.labelled import Labelled, any_applies
+from comity.text.arrays import Floats
 
 FOLDS = 5
 LEAST_OF_A_CLASS = 10
@@ -34,7 +37,7 @@ class Change(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one label. `after` is cross-validated, and is `before` where nothing changed."""
+    """What became of one label. Both figures are weighted, and `after` is cross-validated."""
 
     change: Change
     before: LabelQuality
@@ -48,108 +51,141 @@ class Adapted:
     outcomes: dict[str, Outcome]
     notes: list[str]
 
+    @property
+    def changed(self) -> bool:
+        """Whether the comments supported any change. If not, there is nothing to save."""
+        return any(outcome.change is not Change.NONE for outcome in self.outcomes.values())
 
-def adapt(model: Model, data: Labelled, *, threads: int | None = None) -> Adapted:
-    """Fit a model's default mode to labelled comments. Labels that the comments lack are not corrected."""
-    data, labels = data.take(data.counted()), tuple(model.thresholds)
+
+def adapt(
+    model: Model,
+    data: Labelled,
+    *,
+    mode: str = DEFAULT_MODE,
+    all_labels: bool = False,
+    threads: int | None = None,
+) -> Adapted:
+    """Fit a model to labelled comments. The result has one mode, the default, which is the model's `mode`.
+
+    Labels that the comments lack are not corrected; with `all_labels`, the notes cover the optional ones too.
+    For a sample that is not random, give each comment the inverse of its chance of being drawn as its weight.
+    """
+    model, data, labels = _in_mode(model, mode), data.take(data.counted()), tuple(model.thresholds)
     if len(data.texts) > MOST_COMMENTS:
         raise InputError(
             f"Adapting takes up to {MOST_COMMENTS:,} labelled comments, not {len(data.texts):,}. "
             "Give it a sample, or train a model on them all with `comity train`."
         )
-    # Copies of a comment are one piece of evidence, and stay in one fold.
+    # Copies of a comment count as one example, and stay in one fold.
     numbers: dict[str, int] = {}
     originals = np.array([numbers.setdefault(text.strip().casefold(), len(numbers)) for text in data.texts])
     targets, notes = _targets(labels, data, originals)
-    given = np.ones(len(targets)) if data.weights is None else data.weights / data.weights.mean()
-    before = Detector(model, DEFAULT_MODE, threads).predict_proba(data.texts)
-    counts = count(data.texts)
-    has_words = np.bincount(counts.rows, minlength=len(targets)) > 0  # The others always score 0.
-    lessons = Lessons(counts, _logits(before), targets, (given * has_words)[:, None] * ~np.isnan(targets))
+    given = ~np.isnan(targets).all(axis=0)
+    weights = np.ones(len(targets)) if data.weights is None else data.weights / data.weights.mean()
+    detector = Detector(model, DEFAULT_MODE, threads, all_labels=True)
+    before = detector.predict_proba(data.texts)
+    examples = Examples.of(model, data.texts, before, targets, weights, detector.threads)
     folds = _folds(originals, targets)
 
-    def qualities(scores: NDArray[np.float32]) -> dict[str, LabelQuality]:
-        return measure(labels, targets, scores, list(model.thresholds.values()), given).labels
+    def corrected(changes: tuple[Change, ...], rows: Flags) -> Model:
+        shifted, worded = np.array([(each is not Change.NONE, each is Change.WORDS) for each in changes]).T
+        return fit(examples, rows, shifted, worded).applied_to(model) if shifted.any() else model
 
-    outcomes = {label: Outcome(Change.NONE, q, q) for label, q in qualities(before).items() if q.rows}
+    @cache
+    def cross_validated(changes: tuple[Change, ...]) -> tuple[Floats, list[LabelQuality]]:
+        """Score each fold with the whole model, as it would be saved had it been fitted on the others."""
+        scores = before.copy()
+        for held in (folds == fold for fold in range(FOLDS) if set(changes) != {Change.NONE}):
+            trial = Detector(corrected(changes, ~held), DEFAULT_MODE, threads, all_labels=True)
+            scores[held] = trial.predict_proba(compress(data.texts, held))
+        quality = measure(labels, targets, scores, list(model.thresholds.values()), weights)
+        return scores, list(quality.labels.values())
+
+    changes = (Change.NONE,) * len(labels)
+    _, old = cross_validated(changes)
     for change in (Change.WORDS, Change.SHIFT):
-        if not (unchanged := [label for label, found in outcomes.items() if found.change is Change.NONE]):
-            break
-        scores = np.empty_like(before)
-        for held in (folds == fold for fold in range(FOLDS)):
-            trial = fit(lessons, ~held, worded=change is Change.WORDS).applied_to(model)
-            scores[held] = Detector(trial, DEFAULT_MODE, threads).predict_proba(compress(data.texts, held))
-        after, convincing = qualities(scores), _convincing(scores, lessons, originals)
-        for label in unchanged:
-            outcome = Outcome(change, outcomes[label].before, after[label])
-            if convincing[labels.index(label)] and _improves(outcome):
-                outcomes[label] = outcome
+        trial = tuple(
+            change if has and now is Change.NONE else now for has, now in zip(given, changes, strict=True)
+        )
+        scores, new = cross_validated(trial)
+        convincing = _convincing(scores, before, examples, originals)
+        changes = tuple(
+            trial[i] if convincing[i] and _improves(Outcome(change, old[i], new[i])) else changes[i]
+            for i in range(len(labels))
+        )
+    _, new = cross_validated(changes)
+    outcomes = {labels[i]: Outcome(changes[i], old[i], new[i]) for i in np.flatnonzero(given)}
+    watched = ~given & [all_labels or label.default for label in model.labels]
+    notes += _mostly_mistakes(outcomes) + _still_flagged(
+        model, before[any_applies(data.targets) < 0.5], watched
+    )
+    return Adapted(corrected(changes, np.ones(len(targets), bool)), len(targets), outcomes, notes)
 
-    changes = np.array([outcomes[label].change if label in outcomes else Change.NONE for label in labels])
-    for change in (Change.SHIFT, Change.WORDS):
-        if change in changes:
-            correction = fit(lessons, np.ones(len(targets), bool), worded=change is Change.WORDS)
-            model = correction.of_labels(changes == change).applied_to(model)
-    notes += _mostly_mistakes(outcomes) + _still_flagged(model, before, targets)
-    return Adapted(model, len(targets), outcomes, notes)
+
+def _in_mode(model: Model, mode: str) -> Model:
+    scale = {DEFAULT_MODE: model.perspective_scale[mode]} if mode in model.perspective_scale else {}
+    return replace(model, modes={DEFAULT_MODE: model.modes[mode]}, perspective_scale=scale)
 
 
 def _targets(
     labels: tuple[str, ...], data: Labelled, originals: NDArray[np.intp]
-) -> tuple[NDArray[np.float32], list[str]]:
+) -> tuple[Floats, list[str]]:
     """Lay the data's labels out as the model's, leaving unknown those with too few examples."""
-    places = {name: found[0] for name in data.labels if (found := matching(labels, name))}
-    notes = []
-    if not places and len(data.labels) == 1 and (len(labels) == 1 or "toxic" in labels):
-        places = {data.labels[0]: labels.index("toxic") if "toxic" in labels else 0}
-        notes.append(f"The column {listed(data.labels)} is taken as {labels[places[data.labels[0]]]!r}.")
-    elif not places:
+    targets, shared, notes = data.targets_for(labels), data.shared_with(labels), []
+    names = {place: name for name, place in shared.items()}
+    general = labels.index("toxic") if "toxic" in labels else 0 if len(labels) == 1 else None
+    others = [name for name in data.labels if name not in shared]
+    # One column of decisions, or a class for each comment, says whether a comment is toxic.
+    decides = data.clean_class is not None or (not shared and 1 in (len(data.labels), len(labels)))
+    if general is not None and decides and (others or general not in names):
+        targets[:, general], names[general] = any_applies(data.targets), labels[general]
+        subject = "Any of" if len(data.labels) > 1 else "The class" if data.clean_class else "The column"
+        notes.append(f"{subject} {listed(data.labels)} is taken as {labels[general]!r}.")
+    elif not shared:
         raise InputError(
             f"None of the labels {listed(data.labels)} is one of the model's, which are {listed(labels)}. "
-            "Rename a column, or name with --labels the one that says whether a comment is toxic."
+            "Match them with --label-map, or name with --labels the one that says whether a comment is toxic."
         )
-    elif others := [name for name in data.labels if name not in places]:
+    elif others:
         notes.append(f"The model does not score {listed(others)}; `comity train` can learn new labels.")
 
-    targets, lacking = np.full((len(data.texts), len(labels)), np.nan, np.float32), []
-    for name, place in places.items():
-        column = data.targets[:, data.labels.index(name)]
+    lacking = []
+    for place, name in names.items():
+        column = targets[:, place]
         yes, no = (len(np.unique(originals[rows])) for rows in (column >= 0.5, column < 0.5))
-        if min(yes, no) >= LEAST_OF_A_CLASS:
-            targets[:, place] = column
-        else:
+        if min(yes, no) < LEAST_OF_A_CLASS:
+            targets[:, place] = np.nan
             lacking.append(f"{name!r} has {yes:,} and {no:,}")
     needs = (
         f"A label needs at least {LEAST_OF_A_CLASS} different comments that it applies to and "
         f"{LEAST_OF_A_CLASS} that it does not, but {', '.join(lacking)}."
     )
-    if len(lacking) == len(places):
+    if len(lacking) == len(names):
         raise InputError(f"Too few examples. {needs} Label more; a few hundred in all works well.")
     return targets, notes + [f"Not adapted. {needs}"] * bool(lacking)
 
 
-def _folds(originals: NDArray[np.intp], targets: NDArray[np.float32]) -> NDArray[np.intp]:
-    """Deal the comments out like cards, sorted by their labels so that each fold gets its share."""
+def _folds(originals: NDArray[np.intp], targets: Floats) -> NDArray[np.intp]:
+    """Return each comment's fold, stratified by the labels."""
     _, firsts = np.unique(originals, return_index=True)
     order = np.lexsort([np.random.default_rng(0).random(len(firsts)), *(targets[firsts] >= 0.5).T])
     return (np.argsort(order) % FOLDS)[originals]
 
 
-def _logits(scores: NDArray[np.float32]) -> Floats:
-    inside = np.clip(scores.astype(np.float64), 1e-7, 1 - 1e-7)
-    return np.log(inside / (1 - inside))
-
-
-def _convincing(scores: NDArray[np.float32], lessons: Lessons, originals: NDArray[np.intp]) -> list[bool]:
+def _convincing(
+    scores: Floats, before: Floats, examples: Examples, originals: NDArray[np.intp]
+) -> list[bool]:
     """For each label, whether the scores beat the model's in log loss, and chance in AUC, beyond the noise.
 
-    Log loss alone would fall on labels that are noise, as the model learned to doubt itself.
+    Log loss alone would also fall on random labels, since the correction makes the scores less extreme.
     """
-    targets = np.nan_to_num(lessons.targets)
-    gains = lessons.weights * (log_loss(lessons.logits, targets) - log_loss(_logits(scores), targets))
+    targets = np.nan_to_num(examples.targets)
+    gains = tempered(examples.weights) * (
+        log_loss(log_odds(before), targets) - log_loss(log_odds(scores), targets)
+    )
     by_original = [np.bincount(originals, column) for column in gains.T]
     _, firsts = np.unique(originals, return_index=True)
-    distinct = measure(list(map(str, range(len(by_original)))), lessons.targets[firsts], scores[firsts], 0.5)
+    distinct = measure(list(map(str, range(len(by_original)))), examples.targets[firsts], scores[firsts], 0.5)
     return [
         gain.mean() > _ONE_SIDED_95 * gain.std() / np.sqrt(len(gain)) and (quality.auc.low or 0) > _LEAST_AUC
         for gain, quality in zip(by_original, distinct.labels.values(), strict=True)
@@ -174,15 +210,14 @@ def _mostly_mistakes(outcomes: dict[str, Outcome]) -> list[str]:
     ]
 
 
-def _still_flagged(model: Model, scores: NDArray[np.float32], targets: NDArray[np.float32]) -> list[str]:
+def _still_flagged(model: Model, clean_scores: Floats, watched: Flags) -> list[str]:
     """Warn of labels that were not adapted and flag what the community allows."""
-    clean, lacking = np.fmax.reduce(targets, axis=1) < 0.5, np.isnan(targets).all(axis=0)
-    flagged = (scores[clean] >= np.array(list(model.thresholds.values()), np.float32)) & lacking
+    flagged = (clean_scores >= np.array(list(model.thresholds.values()), np.float32)) & watched
     if not flagged.any():
         return []
     counts = zip(model.thresholds, flagged.sum(axis=0), strict=True)
     return [
-        f"Labels that were not adapted flag {flagged.any(axis=1).sum():,} of your {clean.sum():,} clean "
+        f"Labels that were not adapted flag {flagged.any(axis=1).sum():,} of your {len(flagged):,} clean "
         f"comments ({', '.join(f'{label} {number:,}' for label, number in counts if number)}). "
         "A policy can raise their thresholds or turn them off."
     ]

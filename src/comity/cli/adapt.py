@@ -1,12 +1,20 @@
 """`comity adapt`: fit a model to a community's own decisions."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from comity.cli.options import Encoding, Labels, Model, TextColumn, Threads, WeightColumn
+from comity.cli.labelled import (
+    CleanClass,
+    LabelMap,
+    Labels,
+    LabelsFile,
+    WeightColumn,
+    label_options,
+    read_for,
+)
+from comity.cli.options import AllLabels, Encoding, Model, TextColumn, Threads
 
 
 def adapt(
@@ -14,6 +22,10 @@ def adapt(
     out: Annotated[Path, typer.Option("--out", "-o", help="The model folder to write.")],
     model: Model = "balanced",
     labels: Labels = None,
+    clean_class: CleanClass = None,
+    label_map: LabelMap = None,
+    all_labels: AllLabels = False,
+    labels_file: LabelsFile = None,
     weight_column: WeightColumn = None,
     text_column: TextColumn = None,
     encoding: Encoding = "utf-8",
@@ -24,20 +36,23 @@ def adapt(
     from comity.adapting import folder, validation
     from comity.cli.grids import show
     from comity.model import storage
-    from comity.model.model import DEFAULT_MODE
-    from comity.tables.labelled import read_labelled
 
     base, mode = storage.locate(model)
     folder.check_destination(out, base, force)
-    labelled = read_labelled(
+    stored = storage.read(base)
+    labelled = read_for(
+        stored.labels,
         data,
-        labels=None if labels is None else labels.split(","),
+        **label_options(labels, clean_class, label_map),
+        labels_file=labels_file,
         text_column=text_column,
         weight_column=weight_column,
         encoding=encoding,
     )
-    stored = storage.read(base)
-    stored = replace(stored, modes={DEFAULT_MODE: stored.modes[mode]})  # A folder has one mode.
-    adapted = validation.adapt(stored, labelled, threads=threads)
-    folder.save(adapted, out, base, data.name)
-    show(*folder.account(adapted), "", f"The model is in {out}. Use it with --model, or comity.load().")
+    adapted = validation.adapt(stored, labelled, mode=mode, all_labels=all_labels, threads=threads)
+    if adapted.changed:
+        folder.save(adapted, out, base, data.name)
+        ending = f"The model is in {out}. Use it with --model, or comity.load()."
+    else:
+        ending = "These comments support no change, so nothing was written. Keep your model, or label more."
+    show(*labelled.notes, *folder.account(adapted), "", ending)

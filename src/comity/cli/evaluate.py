@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import json
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from comity.cli.options import Encoding, Json, Labels, LabelsFile, Policy, TextColumn, Threads, WeightColumn
+from comity.cli.labelled import (
+    CleanClass,
+    LabelMap,
+    Labels,
+    LabelsFile,
+    WeightColumn,
+    label_options,
+    labels_of_model,
+    read_for,
+)
+from comity.cli.options import AllLabels, Encoding, Json, Policy, TextColumn, Threads
 from comity.cli.terminal import printable
 from comity.detector import load
 from comity.errors import InputError
@@ -46,6 +55,9 @@ def evaluate(
     report: _Report = None,
     by: _By = None,
     labels: Labels = None,
+    clean_class: CleanClass = None,
+    label_map: LabelMap = None,
+    all_labels: AllLabels = False,
     labels_file: LabelsFile = None,
     weight_column: WeightColumn = None,
     text_column: TextColumn = None,
@@ -58,30 +70,28 @@ def evaluate(
     from comity.evaluation import summary
     from comity.evaluation.comparison import compare
     from comity.evaluation.report import render
-    from comity.tables.labelled import read_labelled
 
-    read = partial(
-        read_labelled,
+    names = models or ["balanced"]
+    of_models = [label for name in names for label in labels_of_model(name)]
+    labelled = read_for(
+        of_models,
         data,
-        labels=None if labels is None else labels.split(","),
+        **label_options(labels, clean_class, label_map),
+        labels_file=labels_file,
         text_column=text_column,
         weight_column=weight_column,
         group_column=by,
         encoding=encoding,
     )
-    try:
-        labelled = read(labels_file=labels_file)
-    except InputError as error:
-        if labels_file or "has no column" not in str(error) or not (labels_file := _labels_beside(data)):
-            raise
-        labelled = read(labels_file=labels_file)
+    labels_file = labelled.labels_file
+    all_labels |= bool(labelled.shared_with(tuple(label.name for label in of_models if not label.default)))
     source = str(data) if labels_file is None else f"{data} with labels from {labels_file}"
     source += f", under the policy {policy}" if policy else ""
     inputs = [path for path in (data, labels_file, policy) if path and path.exists()]
     if report and report.exists() and any(report.samefile(path) for path in inputs):
         raise InputError(f"The report would overwrite the input {report}. Choose another name.")
 
-    detectors = {name: load(name, threads=threads, policy=policy) for name in models or ["balanced"]}
+    detectors = {name: load(name, threads=threads, policy=policy, all_labels=all_labels) for name in names}
     with replacing(report) if report else nullcontext() as page:
         comparison = compare(detectors, labelled, resamples=resamples)
         if page:
@@ -94,17 +104,10 @@ def evaluate(
         typer.echo(f"Wrote {printable(str(report))}.", err=True)
 
 
-def _labels_beside(data: Path) -> Path | None:
-    """Find `test_labels.csv` for `test.csv`."""
-    stem, dot, suffixes = data.name.partition(".")
-    beside = data.with_name(f"{stem}_labels{dot}{suffixes}")
-    return beside if beside.is_file() else None
-
-
 def _show(comparison: Comparison, source: str) -> None:
     from comity.cli.grids import show
     from comity.evaluation import summary
 
     show(*summary.introduction(comparison, source), *summary.side_by_side(comparison))
     by_label = [summary.by_label(f"{m.name}, by label", m.quality.labels) for m in comparison.models]
-    show(*by_label, *summary.by_group(comparison), intervals=False)
+    show(*by_label, *summary.confusions(comparison), *summary.by_group(comparison), intervals=False)

@@ -28,6 +28,7 @@ def _table(grid: Grid, intervals: bool) -> Table:
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0, title_justify="left", title_style="bold")
     table.title = printable(grid.title)
+    table.min_width = min(len(table.title), 60)  # So that a narrow table does not wrap its title.
     rows = [list(map(shown, row)) for row in grid.rows]
     for place, (name, *cells) in enumerate(zip(grid.header, *rows, strict=True)):
         # A table that is too wide runs past the edge, since squeezing it would cut figures short.

@@ -15,19 +15,6 @@ TextColumn = Annotated[
     str | None, typer.Option(help="The column that holds the comments.", show_default="found by name")
 ]
 Encoding = Annotated[str, typer.Option(help="The input's character encoding, such as cp1252 or utf-16.")]
-Labels = Annotated[
-    str | None, typer.Option(help="The label columns, separated by commas.", show_default="found in the file")
-]
-LabelsFile = Annotated[
-    Path | None,
-    typer.Option(
-        help="A file of labels to match to the comments by id.",
-        show_default="test_labels.csv, for a test.csv with no labels",
-    ),
-]
-WeightColumn = Annotated[
-    str | None, typer.Option(help="The column of sample weights.", show_default="weight, if there is one")
-]
 Policy = Annotated[
     Path | None, typer.Option(help="A policy file: your own thresholds, and allowed and blocked terms.")
 ]

@@ -1,13 +1,25 @@
-"""`comity thresholds`: turn labelled comments and a wish into a policy."""
+"""`comity thresholds`: turn labelled comments and a target into a policy."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Final
 
 import typer
 
-from comity.cli.options import Encoding, Labels, Model, TextColumn, Threads, WeightColumn
+from comity.cli.labelled import (
+    CleanClass,
+    LabelMap,
+    Labels,
+    LabelsFile,
+    WeightColumn,
+    label_options,
+    labels_of_model,
+    read_for,
+)
+from comity.cli.options import AllLabels, Encoding, Model, TextColumn, Threads
 from comity.detector import load
 from comity.errors import InputError
+
+_FIGURES: Final = ("precision", "recall", "share")
 
 _Precision = Annotated[float | None, typer.Option(help="The share of flagged comments that must be toxic.")]
 _Recall = Annotated[float | None, typer.Option(help="The share of toxic comments that must be flagged.")]
@@ -28,13 +40,17 @@ def thresholds(
     ),
     model: Model = "balanced",
     labels: Labels = None,
+    clean_class: CleanClass = None,
+    label_map: LabelMap = None,
+    all_labels: AllLabels = False,
+    labels_file: LabelsFile = None,
     weight_column: WeightColumn = None,
     text_column: TextColumn = None,
     encoding: Encoding = "utf-8",
     threads: Threads = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
-    """Write a policy that gives the precision, the recall or the share of reviews that you wish for."""
+    """Write a policy that gives the precision, the recall or the share of reviews that you ask for."""
     options = {"--precision": precision, "--recall": recall, "--review-share": review_share}
     if sum(value is not None for value in options.values()) != 1:
         raise InputError(f"Give one of {', '.join(options)}, such as --precision 0.9.")
@@ -42,32 +58,54 @@ def thresholds(
     for option, value in given.items():
         if not 0 < value <= 1:
             raise InputError(f"{option} takes a share above 0 and at most 1, such as 0.9, not {value:g}.")
-    if out.is_file() and data.is_file() and out.samefile(data):
-        raise InputError(f"The policy would overwrite the input {out}. Choose another name.")
+    _check_not_input(out, data)
     if out.is_file() and not force:
         raise InputError(f"{out} exists already. Choose another name with --out, or add --force.")
 
+    from comity.adapting.thresholds import choose, grids
     from comity.cli.grids import show
-    from comity.evaluation.thresholds import Wish, choose, grids
+    from comity.evaluation.thresholds import Target
     from comity.policy.file import Policy
     from comity.policy.writing import write_policy
-    from comity.tables.labelled import read_labelled
 
-    labelled = read_labelled(
+    of_model = labels_of_model(model)
+    labelled = read_for(
+        of_model,
         data,
-        labels=None if labels is None else labels.split(","),
+        **label_options(labels, clean_class, label_map),
+        labels_file=labels_file,
         text_column=text_column,
         weight_column=weight_column,
         encoding=encoding,
     )
+    _check_not_input(out, labelled.labels_file)
     labelled = labelled.take(labelled.counted())
-    detector = load(model, threads=threads)
-    wish = review_share or (Wish("precision", precision) if precision else Wish("recall", given["--recall"]))
-    scores = detector.predict_proba(labelled.texts)
-    choice = choose(labelled, scores, detector.thresholds, wish, block_precision)
+    # A policy turns on each optional label that it names, so it names only those that were asked for.
+    asked_for = labelled.shared_with(tuple(label.name for label in of_model)).values()
+    columns = [i for i, label in enumerate(of_model) if all_labels or label.default or i in asked_for]
+    scores = load(model, threads=threads, all_labels=True).predict_proba(labelled.texts)[:, columns]
+    defaults = {of_model[i].name: of_model[i].threshold for i in columns}
+    (target,) = (
+        Target(figure, level)
+        for figure, level in zip(_FIGURES, options.values(), strict=True)
+        if level is not None
+    )
+    choice = choose(labelled, scores, defaults, target, block_precision)
     asked = " ".join(f"{option} {value:g}" for option, value in given.items())
     note = f"Chosen for the model {model} on {len(scores):,} comments of {data.name}, with {asked}."
-    review = {label: threshold for label, threshold in choice.review.items() if threshold is not None}
-    write_policy(out, Policy(review, choice.block), choice.review, note)
+    write_policy(out, Policy(choice.review, choice.block), choice.review, note)
     caveat = "The same comments chose the thresholds, so new ones may do a little worse."
-    show(note, *grids(choice), "", *choice.notes, caveat, f"Wrote {out}. Use it with --policy.")
+    show(
+        *labelled.notes,
+        note,
+        *grids(choice),
+        "",
+        *choice.notes,
+        caveat,
+        f"Wrote {out}. Use it with --policy.",
+    )
+
+
+def _check_not_input(out: Path, file: Path | None) -> None:
+    if file and out.is_file() and file.is_file() and out.samefile(file):
+        raise InputError(f"The policy would overwrite the input {out}. Choose another name.")

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from comity import training
-from comity.cli.options import Encoding, Labels, LabelsFile, TextColumn, WeightColumn
+from comity.cli.labelled import CleanClass, LabelMap, Labels, LabelsFile, WeightColumn, label_options
+from comity.cli.options import Encoding, TextColumn
 from comity.errors import InputError
 
 _Changes = Annotated[
@@ -47,6 +48,8 @@ def train(
     vectors: _Vectors = None,
     members: _Members = None,
     labels: Labels = None,
+    clean_class: CleanClass = None,
+    label_map: LabelMap = None,
     dev: _Dev = None,
     labels_file: LabelsFile = None,
     weight_column: WeightColumn = None,
@@ -75,7 +78,7 @@ def train(
         out,
         settings=settings,
         paper=paper,
-        labels=None if labels is None else labels.split(","),
+        **label_options(labels, clean_class, label_map),
         dev=dev,
         labels_file=labels_file,
         text_column=text_column,

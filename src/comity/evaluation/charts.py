@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
-from comity.evaluation.intervals import Floats
+from comity.evaluation.intervals import Doubles
 
 _SIDE, _LEFT, _TOP, _RIGHT, _BOTTOM = 260, 48, 28, 12, 42
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Later lines repeat them with dashes.
@@ -16,7 +16,7 @@ _DASHES = ("none", "7 3", "2 3")
 def chart(
     title: str,
     axes: tuple[str, str],
-    lines: Mapping[int, tuple[Floats, Floats]],
+    lines: Mapping[int, tuple[Doubles, Doubles]],
     *,
     diagonal: bool = False,
     dots: bool = False,
@@ -48,9 +48,9 @@ def swatch(style: int) -> Element:
     return svg
 
 
-def _points(x: Floats, y: Floats) -> Floats:
+def _points(x: Doubles, y: Doubles) -> Doubles:
     """Return the line in half pixels without repeats, so that its size does not grow with the data."""
-    points: Floats = np.round(np.column_stack([x, 1 - y]) * _SIDE * 2) / 2
+    points: Doubles = np.round(np.column_stack([x, 1 - y]) * _SIDE * 2) / 2
     _, firsts = np.unique(points, axis=0, return_index=True)
     return points[np.sort(firsts)]
 

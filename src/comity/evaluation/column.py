@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.evaluation.intervals import Flags, Floats
+from comity.evaluation.intervals import Flags
+from comity.text.arrays import Doubles
 
 CALIBRATION_BINS = 10
 
@@ -21,11 +22,11 @@ CALIBRATION_BINS = 10
 class Curves:
     """The points of one label's ROC, precision-recall and calibration curves."""
 
-    false_positive_rate: Floats
-    recall: Floats
-    precision: Floats
-    bin_score: Floats
-    bin_rate: Floats
+    false_positive_rate: Doubles
+    recall: Doubles
+    precision: Doubles
+    bin_score: Doubles
+    bin_rate: Doubles
 
 
 class Column:
@@ -51,14 +52,14 @@ class Column:
         bins = np.clip(scores * CALIBRATION_BINS, 0, CALIBRATION_BINS - 1).astype(np.intp)
         self._bins = (bins[:, None] == np.arange(CALIBRATION_BINS)) & known[:, None]
 
-    def auc(self, weights: Floats) -> Floats:
+    def auc(self, weights: Doubles) -> Doubles:
         return self._ranking(weights)[0]
 
-    def f1(self, weights: Floats) -> Floats:
+    def f1(self, weights: Doubles) -> Doubles:
         hits, false_alarms, misses, _ = (weights @ self._outcomes).T
         return ratio(2 * hits, 2 * hits + false_alarms + misses)
 
-    def figures(self, weights: Floats) -> Floats:
+    def figures(self, weights: Doubles) -> Doubles:
         """Return LabelQuality's figures in order, then the weight of the right rows and of the known ones."""
         hits, false_alarms, misses, passes = (weights @ self._outcomes).T
         right, known = hits + passes, hits + false_alarms + misses + passes
@@ -76,7 +77,7 @@ class Column:
             ]
         )
 
-    def curves(self, weights: Floats) -> Curves:
+    def curves(self, weights: Doubles) -> Curves:
         positive = _running(weights[None, self._positive])[0]
         negative = _running(weights[None, self._negative])[0]
         # Each distinct positive score makes a step: along past the negatives above it, then up.
@@ -93,7 +94,7 @@ class Column:
             bin_rate=ratio((weights * self._truth) @ self._bins, in_bin)[in_bin > 0],
         )
 
-    def _ranking(self, weights: Floats) -> tuple[Floats, Floats]:
+    def _ranking(self, weights: Doubles) -> tuple[Doubles, Doubles]:
         """Return ROC AUC, where a tie counts half, and average precision."""
         each = weights.take(self._positive, axis=1)
         positive, negative = _running(each), _running(weights.take(self._negative, axis=1))
@@ -107,13 +108,13 @@ class Column:
         )
 
 
-def _running(weights: Floats) -> Floats:
+def _running(weights: Doubles) -> Doubles:
     """Return running totals from 0, so that column `i` is the weight of the first `i` rows."""
     totals = np.zeros((len(weights), weights.shape[1] + 1))
     np.cumsum(weights, axis=1, out=totals[:, 1:])
     return totals
 
 
-def ratio(top: Floats, bottom: Floats | int) -> Floats:
+def ratio(top: Doubles, bottom: Doubles | int) -> Doubles:
     with np.errstate(invalid="ignore"):
         return top / bottom

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from comity.detector import Detector
 from comity.errors import InputError
 from comity.evaluation import metrics
+from comity.evaluation.confusion import Confusion, confusion
 from comity.evaluation.groups import GroupQuality, by_group, members
 from comity.evaluation.intervals import RESAMPLES, Estimate
 from comity.evaluation.metrics import Answers, Quality
-from comity.tables.columns import listed, matching
-from comity.tables.labelled import ANY, Labelled
+from comity.tables.columns import listed
+from comity.tables.labelled import ANY, Labelled, any_applies
+from comity.text.arrays import Doubles, Floats
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Judged:
     """The keys are those of `quality.labels`."""
     toxic_or_clean: Answers
     notes: list[str]
+    confusion: Confusion | None
     difference: Difference | None = None
     groups: dict[str, GroupQuality] | None = None
     """On the toxic-or-clean question."""
@@ -78,48 +81,33 @@ def _judge(name: str, detector: Detector, data: Labelled, resamples: int) -> Jud
     enabled = tuple(thresholds)
     columns = list(map(detector.labels.index, enabled))
     scores, flagged = verdicts.scores[:, columns], verdicts.labels[:, columns]
-    shared = {label: found[0] for label in data.labels if (found := matching(enabled, label))}
+    shared, everything = data.shared_with(enabled), any_applies(data.targets)
+    union = Answers(everything, scores.max(axis=1), np.any(flagged, axis=1))
     if shared:
         names, own = tuple(shared), list(shared.values())
         targets = data.targets[:, [data.labels.index(label) for label in shared]]
-        scores, flagged = scores[:, own], flagged[:, own]
+        answers = targets, scores[:, own], flagged[:, own]
         notes = _left_out(name, data.labels, enabled, shared)
+        if data.clean_class is None:  # Toxic or clean is then over the shared labels that each row has.
+            known = ~np.isnan(targets)
+            top, verdict = (answers[1] * known).max(axis=1), np.any(answers[2] & known, axis=1)
+            union = Answers(np.fmax.reduce(targets, axis=1), top, verdict)
+        elif notes:
+            notes = [
+                f"{name}: toxic or clean counts all classes, and the other figures only {listed(names)}."
+            ]
     else:
-        # Each of the model's labels stands for "any label applies", and only their union is reported.
-        names = enabled
-        targets = np.broadcast_to(_any_applies(data.targets)[:, None], scores.shape)
-        notes = [_union_note(name, data.labels, enabled)]
+        names, notes = (ANY,), [_union_note(name, data.labels, enabled)]
+        answers = everything[:, None], union.scores[:, None], union.flagged[:, None]
     if off := [label for label in detector.labels if label not in enabled]:
         notes.insert(0, f"{name}: the policy turns off {listed(off)}.")
-    quality = metrics.measure(names, targets, scores, flagged, data.weights, resamples=resamples)
-    known = ~np.isnan(targets)
-    union = Answers(_any_applies(targets), (scores * known).max(axis=1), np.any(flagged & known, axis=1))
-    if shared:
-        labels = {label: Answers(targets[:, i], scores[:, i], flagged[:, i]) for i, label in enumerate(names)}
-    else:
-        labels, quality = {ANY: union}, _union_only(quality)
+    quality = metrics.measure(names, *answers, data.weights, resamples=resamples, toxic_or_clean=union)
+    labels = {label: Answers(*(each[:, i] for each in answers)) for i, label in enumerate(names)}
     if undefined := [label for label, figures in quality.labels.items() if figures.auc.value is None]:
         notes.append(f"{name}: the means leave out {listed(undefined)}, for lack of one of the two classes.")
-    return Judged(name, tuple(shared or data.labels), thresholds, quality, labels, union, notes)
-
-
-def _any_applies(targets: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The highest known target of each row, or NaN for a row with none."""
-    highest: NDArray[np.float32] = np.fmax.reduce(targets, axis=1)
-    return highest
-
-
-def _union_only(quality: Quality) -> Quality:
-    union = quality.toxic_or_clean
-    return replace(
-        quality,
-        mean_auc=union.auc,
-        mean_average_precision=union.average_precision,
-        mean_f1=union.f1,
-        mean_calibration_error=union.calibration_error,
-        cell_accuracy=union.accuracy,
-        labels={ANY: union},
-    )
+    judged_on = tuple(shared) if shared and data.clean_class is None else data.labels
+    matrix = confusion(data, enabled, scores, flagged)
+    return Judged(name, judged_on, thresholds, quality, labels, union, notes, matrix)
 
 
 def _left_out(
@@ -141,11 +129,12 @@ def _union_note(name: str, of_file: Sequence[str], of_model: Sequence[str]) -> s
     )
 
 
-def _difference(
-    model: Judged, first: Judged, weights: NDArray[np.float64] | None, resamples: int
-) -> Difference:
+def _difference(model: Judged, first: Judged, weights: Doubles | None, resamples: int) -> Difference:
+    def known_to_both(ours: Answers, theirs: Answers) -> Floats:
+        return np.maximum(ours.targets, theirs.targets)
+
     def auc(ours: Sequence[Answers], theirs: Sequence[Answers]) -> Estimate:
-        targets = np.column_stack([answers.targets for answers in ours])
+        targets = np.column_stack([known_to_both(*pair) for pair in zip(ours, theirs, strict=True)])
         one, other = (np.column_stack([answers.scores for answers in side]) for side in (ours, theirs))
         return metrics.difference("auc", targets, (one, other), weights=weights, resamples=resamples)
 
@@ -157,5 +146,7 @@ def _difference(
     return Difference(
         auc(list(model.labels.values()), list(first.labels.values())) if same_labels else None,
         auc([ours], [theirs]),
-        metrics.difference("f1", ours.targets[:, None], verdicts, weights=weights, resamples=resamples),
+        metrics.difference(
+            "f1", known_to_both(ours, theirs)[:, None], verdicts, weights=weights, resamples=resamples
+        ),
     )

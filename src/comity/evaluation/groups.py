@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from comity.errors import InputError
-from comity.evaluation.intervals import Estimate, Flags, Floats, share
+from comity.evaluation.intervals import Estimate, Flags, share
 from comity.evaluation.metrics import Answers, mean_auc
+from comity.text.arrays import Doubles
 
 MOST_GROUPS = 200
 
@@ -43,7 +44,7 @@ def members(groups: Sequence[str]) -> dict[str, Flags]:
     return {name: numbered == number for name, number in numbers.items()}
 
 
-def by_group(answers: Answers, groups: dict[str, Flags], weights: Floats | None) -> dict[str, GroupQuality]:
+def by_group(answers: Answers, groups: dict[str, Flags], weights: Doubles | None) -> dict[str, GroupQuality]:
     positive, negative = answers.targets >= 0.5, answers.targets < 0.5
     weights = np.ones(len(positive)) if weights is None else weights
 

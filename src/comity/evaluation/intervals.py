@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from comity.text.arrays import Doubles
+
 RESAMPLES = 500
 _BLOCK_CELLS = 250_000  # Resamples are drawn in blocks that fit in the processor's cache.
 
-Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 
@@ -29,7 +30,7 @@ class Estimate:
         return self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
 
 
-def share(chosen: Flags, among: Flags, weights: Floats) -> Estimate:
+def share(chosen: Flags, among: Flags, weights: Doubles) -> Estimate:
     """Return the weighted share of the rows `among` that are `chosen`.
 
     The interval is Wilson's, which unlike a bootstrap does not shrink to nothing at 0 of 10 or 10 of 10.
@@ -49,12 +50,14 @@ def wilson(value: float, size: float) -> tuple[float, float]:
     return max(low, 0.0), min(high, 1.0)
 
 
-def bootstrap(statistic: Callable[[Floats], Floats], weights: Floats, resamples: int, seed: int) -> Floats:
+def bootstrap(
+    statistic: Callable[[Doubles], Doubles], weights: Doubles, resamples: int, seed: int
+) -> Doubles:
     """Return the statistic of the data and then of each resample, along the last axis."""
     return np.concatenate([statistic(block) for block in _resampled(weights, resamples, seed)], axis=-1)
 
 
-def _resampled(weights: Floats, resamples: int, seed: int) -> Iterator[Floats]:
+def _resampled(weights: Doubles, resamples: int, seed: int) -> Iterator[Doubles]:
     yield weights[None]
     random, rows = np.random.default_rng(seed), len(weights)
     block = max(1, _BLOCK_CELLS // max(rows, 1))
@@ -63,15 +66,15 @@ def _resampled(weights: Floats, resamples: int, seed: int) -> Iterator[Floats]:
         yield np.stack([np.bincount(draw, minlength=rows) for draw in draws]) * weights
 
 
-def centred(samples: Floats) -> Estimate:
-    """Noise only ever adds to a sum of gaps, so its resamples are moved back around the data's own figure."""
+def centred(samples: Doubles) -> Estimate:
+    """For calibration error, which resampling biases upwards: centre the resamples on the data's figure."""
     resampled = samples[1:][~np.isnan(samples[1:])]
     if resampled.size:
         resampled = np.clip(resampled - np.median(resampled) + samples[0], 0, 1)
     return estimate(np.r_[samples[0], resampled])
 
 
-def estimate(samples: Floats) -> Estimate:
+def estimate(samples: Doubles) -> Estimate:
     """Return the figure and the percentile interval of what `bootstrap` gave."""
     if np.isnan(samples[0]):
         return Estimate(None, None, None)

@@ -11,19 +11,20 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from comity.errors import InputError
 from comity.evaluation.column import Column, Curves, ratio
-from comity.evaluation.intervals import RESAMPLES, Estimate, Flags, Floats, bootstrap, centred, estimate
+from comity.evaluation.intervals import RESAMPLES, Estimate, Flags, bootstrap, centred, estimate
+from comity.text.arrays import Doubles, Floats
 
 
 @dataclass(frozen=True)
 class Answers:
     """A model's answers to one yes-or-no question, with an entry per comment."""
 
-    targets: NDArray[np.float32]
-    scores: NDArray[np.float32]
+    targets: Floats
+    scores: Floats
     flagged: Flags
 
 
@@ -73,13 +74,19 @@ def measure(
     *,
     resamples: int = RESAMPLES,
     seed: int = 0,
+    toxic_or_clean: Answers | None = None,
 ) -> Quality:
     """Measure probabilities against targets. With `resamples=0` there are no intervals.
 
     Verdicts that thresholds alone do not decide are given in their place, as booleans shaped like `scores`.
+    `toxic_or_clean` is for when that question is over other labels than these.
     """
     table = _Table(targets, scores, weights, thresholds)
-    columns = [*table.columns, table.toxic_or_clean()]
+    if (union := toxic_or_clean) is None:
+        columns = [*table.columns, table.toxic_or_clean()]
+    else:
+        known = ~np.isnan(union.targets) & (table.weights > 0)
+        columns = [*table.columns, Column(known, union.targets >= 0.5, union.scores, union.flagged)]
     # (columns, figures, 1 + resamples), where the first sample is the data itself
     figures = bootstrap(lambda w: np.stack([c.figures(w) for c in columns]), table.weights, resamples, seed)
     qualities = [
@@ -117,7 +124,7 @@ def difference(
     The figure is mean AUC or toxic-or-clean F1, or that of the one column whose index is `label`.
     """
 
-    def statistic(table: _Table) -> Callable[[Floats], Floats]:
+    def statistic(table: _Table) -> Callable[[Doubles], Doubles]:
         if figure == "auc":
             return table.mean_auc if label is None else table.columns[label].auc
         return (table.toxic_or_clean() if label is None else table.columns[label]).f1
@@ -162,8 +169,7 @@ class _Table:
         self.columns = [Column(*part) for part in parts]
 
     def toxic_or_clean(self) -> Column:
-        # Each row is judged on the labels that it has. To drop the partly labelled rows would drop only
-        # clean ones, since one positive label settles a row.
+        # A label that is unknown counts neither in a row's truth nor in its score and verdict.
         return Column(
             np.any(self.known, axis=1),
             np.any(self.truth, axis=1),
@@ -171,6 +177,6 @@ class _Table:
             np.any(self.flagged & self.known, axis=1),
         )
 
-    def mean_auc(self, weights: Floats) -> Floats:
+    def mean_auc(self, weights: Doubles) -> Doubles:
         aucs = [column.auc(weights) for column in self.columns if column.has_both_classes]
         return ratio(sum(aucs, np.zeros(len(weights))), len(aucs))

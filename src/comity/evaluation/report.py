@@ -58,7 +58,9 @@ def render(comparison: Comparison, source: str) -> bytes:
     for line in summary.introduction(comparison, source):
         _add(body, "p", line)
     _add(body, "p", "The lists of worst errors quote comments in the data, which may be abusive.")
-    for grid in summary.side_by_side(comparison) + summary.by_group(comparison):
+    for grid in (
+        summary.side_by_side(comparison) + summary.confusions(comparison) + summary.by_group(comparison)
+    ):
         _add(body, "h2", grid.title)
         _add_grid(body, grid)
     for title, question in _questions(comparison):

@@ -60,6 +60,8 @@ def as_json(comparison: Comparison, source: str) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "data": source,
+        "columns": list(comparison.data.columns),
+        "notes": list(comparison.data.notes),
         "rows": len(comparison.data.texts),
         "skipped_rows": comparison.skipped,
         "weighted": comparison.data.weights is not None,
@@ -71,6 +73,7 @@ def as_json(comparison: Comparison, source: str) -> dict[str, Any]:
                 "thresholds": model.thresholds,
                 "difference": model.difference and asdict(model.difference),
                 "groups": model.groups and {name: asdict(group) for name, group in model.groups.items()},
+                "confusion_matrix": model.confusion and asdict(model.confusion),
                 "notes": model.notes,
             }
             for model in comparison.models
@@ -81,7 +84,7 @@ def as_json(comparison: Comparison, source: str) -> dict[str, Any]:
 def introduction(comparison: Comparison, source: str) -> list[str]:
     """Say what was measured, and what was left out."""
     weighted = "" if comparison.data.weights is None else ", weighted"
-    lines = [f"Comments of {source}: {len(comparison.data.texts):,}{weighted}."]
+    lines = [f"Comments of {source}: {len(comparison.data.texts):,}{weighted}.", *comparison.data.notes]
     if comparison.skipped:
         lines.append(f"Skipped for having no known label or no weight: {comparison.skipped:,}.")
     if comparison.resamples:
@@ -116,6 +119,22 @@ def by_label(title: str, qualities: dict[str, LabelQuality]) -> Grid:
         for name, quality in qualities.items()
     ]
     return Grid(title, ["", "Positives", *_BY_LABEL], rows)
+
+
+def confusions(comparison: Comparison) -> list[Grid]:
+    """Each model's confusion matrix, if the comments have classes."""
+    return [
+        Grid(
+            f"{model.name}, confusion matrix",
+            ["Class \\ answer", *matrix.answers],
+            [
+                [Cell(name), *(Cell(f"{count:,}") for count in counts)]
+                for name, counts in zip(matrix.classes, matrix.counts, strict=True)
+            ],
+        )
+        for model in comparison.models
+        if (matrix := model.confusion)
+    ]
 
 
 def by_group(comparison: Comparison) -> list[Grid]:

@@ -10,16 +10,18 @@ from comity.model.storage import MANIFEST
 
 CARD, CURVES, SWEEP = "MODEL_CARD.md", "learning-curves.png", "routing.png"
 
-_WORK = ".training"
+_WORK, _FINGERPRINT = ".training", "fingerprint"
 _OURS = (MANIFEST, "part-*.safetensors", "part-*.onnx", "router-*.safetensors", CARD, CURVES, SWEEP)
 
 
-def check_output(out: Path, force: bool, resume: bool) -> None:
+def check_output(out: Path, force: bool, resume: bool | None = None) -> None:
+    """Refuse a folder that holds anything of worth. `resume` is None for a command without that option."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Give --out the name of a folder.")
-    if force or not out.exists() or not any(out.iterdir()):
+    unfinished = (out / _WORK / _FINGERPRINT).is_file()
+    if force or not (unfinished or any(path.name != _WORK for path in out.glob("*"))):
         return
-    if not (out / _WORK).is_dir():
+    if resume is None or not unfinished:
         finished = " It holds no unfinished run to resume." if resume else ""
         raise InputError(f"{out} exists already.{finished} Choose another folder, or add --force.")
     if not resume:
@@ -31,7 +33,7 @@ def check_output(out: Path, force: bool, resume: bool) -> None:
 def work_folder(out: Path, fingerprint: str, resume: bool) -> Path:
     """Return the folder for checkpoints: empty, or as the same run left it."""
     work = out / _WORK
-    mark = work / "fingerprint"
+    mark = work / _FINGERPRINT
     if resume and any(work.glob("*.safetensors")):
         if not mark.is_file() or mark.read_text() != fingerprint:
             raise InputError(
@@ -50,7 +52,7 @@ def publishing(out: Path) -> Iterator[Path]:
     """Yield a folder whose files then replace a model's in `out`. Other files there are left alone."""
     staged = out / _WORK / "model"
     shutil.rmtree(staged, ignore_errors=True)
-    staged.mkdir()
+    staged.mkdir(parents=True)
     yield staged
     for pattern in _OURS:
         for old in out.glob(pattern):

@@ -9,7 +9,7 @@ import secrets
 import shutil
 import sys
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,6 @@ from comity.adapting import folder, validation
 from comity.errors import ComityError, InputError
 from comity.evaluation.summary import Grid
 from comity.model import storage
-from comity.model.model import DEFAULT_MODE
 from comity.review import feedback, models, store
 from comity.tables.labelled import Labelled
 
@@ -53,12 +52,11 @@ def learn(path: Path, creator: str, *, model: str | None = None, threads: int | 
     base, mode = storage.locate(model or models.original(path))
     stored = storage.read(base)
     try:
-        one_mode = replace(stored, modes={DEFAULT_MODE: stored.modes[mode]})
-        adapted = validation.adapt(one_mode, _labelled(latest), threads=threads)
+        adapted = validation.adapt(stored, _labelled(latest), mode=mode, threads=threads)
     except InputError as error:
         return _unchanged(str(error))
     account = folder.account(adapted)
-    if all(outcome.change is validation.Change.NONE for outcome in adapted.outcomes.values()):
+    if not adapted.changed:
         return _unchanged(*account)
 
     out = models.folder(path) / f"{time.strftime('%Y-%m-%d', time.gmtime())}-{secrets.token_hex(4)}"

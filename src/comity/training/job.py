@@ -20,6 +20,8 @@ def train(
     settings: Mapping[str, object] | None = None,
     paper: bool = False,
     labels: Sequence[str] | None = None,
+    clean_class: str | None = None,
+    label_map: Mapping[str, str] | None = None,
     dev: str | os.PathLike[str] | None = None,
     labels_file: str | os.PathLike[str] | None = None,
     text_column: str | None = None,
@@ -46,6 +48,7 @@ def train(
 
     from comity.evaluation.metrics import measure
     from comity.model import output, storage
+    from comity.model.labels import STANDARD
     from comity.tables.labelled import read_labelled
     from comity.training.data.examples import training_and_held_out
 
@@ -63,23 +66,30 @@ def train(
         from comity.training.fitting.trainer import Trainer
 
     chosen_device = choose_device(device)
+    console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
     if Path(data).suffix.lower() == ".toml":
-        if labels or dev or labels_file or text_column or weight_column or plan.settings.task != "labels":
+        options = (labels, clean_class, label_map, dev, labels_file, text_column, weight_column)
+        if any(options) or plan.settings.task != "labels":
             raise InputError(
                 f"{data} names its own labels, dev rows and weights. Leave out the options for those."
             )
         corpus = Corpus.of_sources(read_sources(Path(data)), str(data), seed)
     else:
-        read = partial(read_labelled, text_column=text_column, weight_column=weight_column, encoding=encoding)
-        parts = training_and_held_out(
-            (str(data), read(data, labels=labels, labels_file=labels_file)),
-            None if dev is None else (str(dev), partial(read, dev)),
-            plan.settings,
-            seed,
+        read = partial(
+            read_labelled,
+            known=STANDARD,
+            clean_class=clean_class,
+            label_map=label_map,
+            text_column=text_column,
+            weight_column=weight_column,
+            encoding=encoding,
         )
+        labelled = read(data, labels=labels, labels_file=labels_file)
+        console.print(*labelled.notes, sep="\n")
+        held_out = None if dev is None else (str(dev), read(dev, labels=labelled.filled_columns()))
+        parts = training_and_held_out((str(data), labelled), held_out, plan.settings, seed)
         corpus = Corpus.of_file(*parts, seed)
     held = corpus.held
-    console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
     console.print(f"Labels {list(held.labels)}; {len(held):,} comments are held out")
     trainer = Trainer(Fitter(corpus, chosen_device, console), plan, seed)
 

@@ -6,9 +6,9 @@ from typing import Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from comity.adapting.examples import texts_read
 from comity.model.reading import Passages
 from comity.text.batch import Batch
-from comity.text.sentences import passages_of
 from comity.text.words import split_batch
 from comity.training.data.examples import Examples
 
@@ -24,19 +24,9 @@ class HeldOut:
     @classmethod
     def of(cls, examples: Examples, rule: Passages | None) -> Self:
         """With passages, the texts are those and each short comment as a whole."""
-        comments, rows = examples.batch, np.arange(len(examples))
-        if rule is None:
-            return cls(examples, comments, rows)
-        passages, firsts = passages_of(comments, rule.words, rule.overlap)
-        whole = rows[(np.diff(firsts) > 1) & (comments.ends - comments.starts <= rule.context_bytes)]
-        texts = comments._replace(
-            starts=np.r_[passages.starts, comments.starts[whole]],
-            ends=np.r_[passages.ends, comments.ends[whole]],
-        )
-        owners = np.r_[np.repeat(rows, np.diff(firsts)), whole]
+        texts, owners = texts_read(examples.batch, rule)
         worded = np.flatnonzero(np.diff(split_batch(texts)[1]))
-        order = worded[np.argsort(owners[worded], kind="stable")]
-        return cls(examples, texts.take(order), owners[order])
+        return cls(examples, texts.take(worded), owners[worded])
 
     def pooled(self, values: NDArray[F]) -> NDArray[F]:
         """From a row for each text to a row for each comment, with the highest of its values."""

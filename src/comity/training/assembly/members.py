@@ -14,9 +14,9 @@ from comity.model.cascade import Stage
 from comity.scorers.building import build_scorer
 from comity.scorers.router import costs
 from comity.scorers.scorer import Part
-from comity.text.arrays import Floats
+from comity.text.arrays import Doubles, Floats
 from comity.text.batch import Batch
-from comity.training.assembly.calibration import Doubles, platt, stack
+from comity.training.assembly.calibration import platt, stack
 from comity.training.assembly.held_out import HeldOut
 
 Runner = Callable[[Part, int, Batch], Floats]

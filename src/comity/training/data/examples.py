@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from comity.errors import InputError
-from comity.tables.labelled import ANY, Labelled
+from comity.tables.labelled import ANY, Labelled, any_applies
 from comity.text.arrays import Doubles, Floats, Int64s
 from comity.text.batch import Batch
 from comity.text.cleaning import clean
@@ -130,11 +130,7 @@ def _for_task(
     labels: tuple[str, ...], targets: Floats, task: str, ranked_by: Floats | None
 ) -> tuple[tuple[str, ...], Floats]:
     if task == "binary":
-        worst = np.fmax.reduce(targets, axis=1, keepdims=True)
-        undecided = np.isnan(targets).any(axis=1, keepdims=True) & ~(
-            worst >= 0.5
-        )  # It may be the missing label.
-        return (ANY,), np.where(undecided, np.nan, worst).astype(np.float32)
+        return (ANY,), any_applies(targets)[:, None]
     if task == "classes":
         one_hot = classes_of(targets, ranked_by)[:, None] == np.arange(len(labels))
         unknown = np.isnan(targets).all(axis=1, keepdims=True)
@@ -143,9 +139,9 @@ def _for_task(
 
 
 def training_and_held_out(
-    data: tuple[str, Labelled], dev: tuple[str, Callable[..., Labelled]] | None, settings: Common, seed: int
+    data: tuple[str, Labelled], dev: tuple[str, Labelled] | None, settings: Common, seed: int
 ) -> tuple[Examples, Examples]:
-    """Check a file's comments and split them, or hold out those that `dev` reads. Each comes with its name.
+    """Check a file's comments and split them, or hold out those of `dev`. Each comes with its name.
 
     A label that is blank throughout is left out.
     """
@@ -160,10 +156,9 @@ def training_and_held_out(
     check(examples, name)
     if dev is None:
         return split(examples, settings.held_out, seed)
-    name, read = dev
-    held = Examples.of(
-        replace(read(labels=labels), labels=labels), settings.task, ranked_by=labelled.targets[:, given]
-    )
+    name, other = dev
+    other = replace(other, labels=labels, targets=other.targets_for(labels))
+    held = Examples.of(other, settings.task, ranked_by=labelled.targets[:, given])
     check(held, name)
     return examples, held
 

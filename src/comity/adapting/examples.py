@@ -1,0 +1,109 @@
+"""Labelled comments as a correction is fitted on them: the texts that the model reads, and their n-grams."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.evaluation.regression import Sparse
+from comity.model.model import Model
+from comity.model.reading import Passages
+from comity.scorers.linear import LARGEST_WINDOW, Ngrams, count_ngrams
+from comity.text.arrays import Doubles, Floats
+from comity.text.batch import Batch, batches
+from comity.text.sentences import passages_of
+from comity.text.words import split_batch
+
+NGRAMS = Ngrams(words=2, characters=4, buckets=2**18)
+_MOST_TEXTS = 200  # Of one comment.
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A comment scores as the highest of its texts. Unless the model reads passages, it is its only text."""
+
+    counts: Sparse  # (texts, n-grams)
+    owners: NDArray[np.intp]  # The comment of each text, in order.
+    logits: Doubles  # (texts, labels), from the model as it is
+    targets: Floats  # (comments, labels)
+    weights: Doubles  # (comments, labels); 0 where the target is unknown, or the comment has no words
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        comments: Sequence[str],
+        scores: Floats,
+        targets: Floats,
+        weights: Doubles,
+        threads: int,
+    ) -> Self:
+        """`scores` are the model's on the comments."""
+        unsplit = replace(model, reading=replace(model.reading, passages=None)).cascade()
+        found, owners, logits, done = [], [], [], 0
+        for batch in map(model.reading.normalised, batches(comments)):
+            texts, own = texts_read(batch, model.reading.passages)
+            kept = np.flatnonzero(np.arange(len(own)) - np.searchsorted(own, own) < _MOST_TEXTS)
+            texts, own = texts.take(kept), own[kept]
+            several = np.flatnonzero(np.bincount(own)[own] > 1)
+            apart = scores[done + own]
+            if len(several):
+                apart[several] = unsplit.run(texts.take(several), threads)[0]
+            found += _ngram_counts(texts)
+            owners.append(done + own)
+            logits.append(log_odds(apart))
+            done += batch.size
+        columns, counts = zip(*found, strict=True)
+        rows = np.repeat(np.arange(len(found)), list(map(len, columns)))
+        matrix = Sparse(rows, np.concatenate(columns), np.concatenate(counts), (len(found), NGRAMS.columns))
+        owner, logit = np.concatenate(owners), np.concatenate(logits)
+        # Context can lower a comment's score below that of its worst passage.
+        logit += (log_odds(scores) - highest(logit, owner))[owner]
+        has_words = np.bincount(owner[rows], minlength=done) > 0  # The others always score 0.
+        return cls(matrix, owner, logit, targets, (weights * has_words)[:, None] * ~np.isnan(targets))
+
+
+def tempered(weights: Doubles) -> Doubles:
+    """Return the square roots of each column of weights, scaled so that those above 0 average 1.
+
+    A few heavy rows would drown what the others show about words. Where the weights undo a sampling by the
+    model's scores, this adds little bias, since the chance of a label given the text is the same either way.
+    """
+    roots = np.sqrt(weights)
+    scaled: Doubles = roots * np.count_nonzero(roots, axis=0) / np.maximum(roots.sum(axis=0), 1e-300)
+    return scaled
+
+
+def highest(values: Doubles, owners: NDArray[np.intp]) -> Doubles:
+    """From a row for each text to a row for each comment, with the highest of its values."""
+    return np.maximum.reduceat(values, np.flatnonzero(np.diff(owners, prepend=-1)))
+
+
+def log_odds(scores: Floats) -> Doubles:
+    inside = np.clip(scores.astype(np.float64), 1e-7, 1 - 1e-7)
+    return np.log(inside / (1 - inside))
+
+
+def texts_read(comments: Batch, rule: Passages | None) -> tuple[Batch, NDArray[np.intp]]:
+    """Return what the scorers read, which is each passage and each short comment whole, and whose it is."""
+    rows = np.arange(comments.size)
+    if rule is None:
+        return comments, rows
+    passages, firsts = passages_of(comments, rule.words, rule.overlap)
+    whole = (np.diff(firsts) > 1) & (comments.ends - comments.starts <= rule.context_bytes)
+    texts = comments._replace(
+        starts=np.r_[passages.starts, comments.starts[whole]],
+        ends=np.r_[passages.ends, comments.ends[whole]],
+    )
+    owners = np.r_[np.repeat(rows, np.diff(firsts)), rows[whole]]
+    order = np.argsort(owners, kind="stable")
+    return texts.take(order), owners[order]
+
+
+def _ngram_counts(texts: Batch) -> list[tuple[NDArray[np.int32], Floats]]:
+    """Count in each text's first window, which is all of any but a very long one."""
+    words, offsets = split_batch(texts)
+    ends = np.minimum(offsets[1:], offsets[:-1] + LARGEST_WINDOW)
+    return [count_ngrams(*words, *span, NGRAMS[:]) for span in zip(offsets[:-1], ends, strict=True)]

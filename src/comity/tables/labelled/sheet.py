@@ -1,0 +1,100 @@
+"""A whole file in memory, as its comments and its other columns."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from comity.errors import InputError
+from comity.tables.columns import find, quoted
+from comity.tables.labelled.values import INVALID
+from comity.tables.options import ReadOptions
+from comity.tables.reading import open_source, read_table
+from comity.tables.table import Table
+from comity.text.arrays import Doubles, Int64s
+
+
+@dataclass(frozen=True)
+class Sheet:
+    table: Table
+    texts: list[str]
+    columns: list[pa.Array | None]
+    """As text, with None for the comments and for any column that cannot be text."""
+    places: Int64s
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str], options: ReadOptions, comments: bool = True) -> Self:
+        texts: list[str] = []
+        places: list[int] = []
+        with open_source(path, options) as source:
+            table = read_table(source, comments=comments)
+            parts: dict[int, list[pa.Array]] = {
+                index: [] for index in range(len(table.schema)) if index != table.text_index
+            }
+            for rows in table:
+                texts += rows.texts
+                places += rows.places
+                for index, held in parts.items():
+                    held.append(rows.cells.column(index))
+        columns = [
+            _as_text(pa.chunked_array(parts[index], type)) if index in parts else None
+            for index, type in enumerate(table.schema.types)
+        ]
+        return cls(table, texts, columns, np.array(places, np.int64))
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.table.schema.names)
+
+    def find(self, name: str) -> int:
+        return find(self.names, name, self.table.name)
+
+    def column(self, index: int, holding: str = "numbers") -> pa.Array:
+        if (column := self.columns[index]) is None:
+            raise InputError(f"{self.table.name}: the column {self.names[index]!r} does not hold {holding}.")
+        return column
+
+    def parsed(self, index: int, parse: Callable[[str], float]) -> Doubles:
+        encoded = self.column(index).dictionary_encode()
+        values = np.array([parse(value) for value in encoded.dictionary.to_pylist()], np.float64)
+        return values[np.asarray(encoded.indices, np.intp)]
+
+    def numbers(self, index: int, parse: Callable[[str], float], advice: str) -> Doubles:
+        values = self.parsed(index, parse)
+        if len(wrong := np.flatnonzero(values == INVALID)):
+            raise InputError(
+                f"{self.table.place(self.places[wrong[0]])}: the column {self.names[index]!r} holds "
+                f"{quoted(self.column(index)[wrong[0]].as_py())}. {advice}"
+            )
+        return values
+
+    def in_order_of(self, comments: Self) -> Self:
+        """Match this file's rows to those of `comments` by their `id`."""
+        wanted, offered = (sheet.column(sheet.find("id")) for sheet in (comments, self))
+        first = np.asarray(pc.index_in(offered, offered))
+        if len(repeats := np.flatnonzero(first != np.arange(len(offered)))):
+            raise InputError(
+                f"{self.table.place(self.places[repeats[0]])}: the id {quoted(offered[repeats[0]].as_py())} "
+                "has been used before. Keep one row for each id."
+            )
+        order = np.asarray(pc.index_in(wanted, offered).fill_null(-1))
+        if len(missing := np.flatnonzero(order < 0)):
+            row = missing[0]
+            raise InputError(
+                f"{comments.table.place(comments.places[row])}: the id {quoted(wanted[row].as_py())} "
+                f"is not in {self.table.name}. Check that the two files belong together."
+            )
+        columns = [None if column is None else column.take(order) for column in self.columns]
+        return replace(self, columns=columns, places=self.places[order])
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.Array | None:
+    try:
+        text = column.cast(pa.large_string())
+    except pa.ArrowException:
+        return None
+    return pc.utf8_trim_whitespace(text.fill_null("")).combine_chunks()
