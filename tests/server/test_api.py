@@ -127,7 +127,7 @@ def test_the_reply_says_what_was_read_and_an_error_which_option_would_help(clien
 
 def test_every_file_option_reaches_the_scoring_job():
     known = {field.name for kind in (ReadOptions, ScoreOptions) for field in fields(kind)}
-    assert FileOptions.model_fields.keys() - known == {"name", "key", "all_labels"}
+    assert FileOptions.model_fields.keys() - known == {"name", "key", "all_labels", "progress"}
 
 
 @pytest.mark.parametrize(

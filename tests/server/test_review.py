@@ -178,6 +178,7 @@ def test_with_no_keys_the_queue_answers_only_to_its_own_names(serve):
         ({"webhook": "http://127.0.0.1/", "webhook_secret": "hunter2"}, "only with --review"),
         ({"review": True, "webhook": "http://127.0.0.1/"}, "needs a secret"),
         ({"review": True, "webhook": "file:///hunter2", "webhook_secret": "s"}, "must be a URL"),
+        ({"review": True, "cors_origins": ["*"]}, "any site could read"),
         ({"review": True, "review_expire_days": 0}, "above 0"),
         ({"review": True, "review_sample": float("nan")}, "from 0 to 1"),
     ],

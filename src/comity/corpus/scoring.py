@@ -97,6 +97,7 @@ def score_source(
     chunks = iter(table)
     chunks = chain(iter(list(islice(chunks, 1))), chunks)
     summary = Summary(outputs[0].format, [Read.of(table)], table.notices, title_lines=table.title_lines)
+    summary.columns = table.schema.names if table.fields is None else table.fields
     summary.tallies = Tallies() if options.tally else None
     with ExitStack() as stack:
         writers = [stack.enter_context(writing(output, table, added, options)) for output in outputs]

@@ -63,6 +63,8 @@ class Summary:
     tallies: Tallies | None = None
     share_read: float | None = None
     """From 0 to 1, where the size of the input is known."""
+    columns: Sequence[str] = ()
+    """What could have been chosen for the comments."""
 
     shards: dict[str, Summary] = field(default_factory=dict)
     """Those of a corpus, by name, with little more than their totals."""

@@ -70,7 +70,7 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
         schemas += review_schemas.SCHEMAS if settings.review else ()
         return json_response(openapi.document(app, schemas))
 
-    pages.add_routes(app)
+    pages.add_routes(app, access, settings)
 
     app.add_middleware(
         Gate,

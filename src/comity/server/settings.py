@@ -64,6 +64,8 @@ class Settings:
     def _check_review(self) -> None:
         if not self.review and (self.webhook or self.review_expire_days is not None):
             raise InputError("--webhook and --review-expire-days work only with --review.")
+        if self.review and "*" in self.cors_origins and not self.keys:
+            raise InputError("With --cors-origin * and no keys, any site could read the queue. Set a key.")
         if not 0 <= self.review_sample <= 1:
             raise InputError("--review-sample must be a share from 0 to 1, such as 0.1.")
         if self.review_expire_days is not None and not self.review_expire_days > 0:

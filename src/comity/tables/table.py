@@ -88,6 +88,8 @@ class Table:
     sheet: str | None = None
     notices: list[Notice] = field(default_factory=list)
     """Complete once all rows are read."""
+    fields: Sequence[str] | None = None
+    """What could be chosen for the comments, where that is not the columns of `schema`."""
 
     @property
     def name(self) -> str:

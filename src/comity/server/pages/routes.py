@@ -1,16 +1,22 @@
-"""A route for each static file."""
+"""A route for each static file, and one that tells a page who is using it."""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
 
-_FILES = {
-    "/": ("index.html", "text/html"),
-    "/docs": ("docs.html", "text/html"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/docs.js": ("docs.js", "text/javascript"),
-    "/style.css": ("style.css", "text/css"),
+from comity.server import limits
+from comity.server.access import Access
+from comity.server.errors import json_response
+from comity.server.settings import Settings
+
+_STATIC = Path(__file__).with_name("static")
+_PAGES = {"index.html": "/", "docs.html": "/docs", "review.html": "/review"}
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".json": "application/json",
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
@@ -19,15 +25,31 @@ _HEADERS = {
 }
 
 
-def add_routes(app: FastAPI) -> None:
-    for path, (name, media_type) in _FILES.items():
-        app.add_api_route(path, _endpoint(name, media_type), methods=["GET", "HEAD"], include_in_schema=False)
+def add_routes(app: FastAPI, access: Access, settings: Settings) -> None:
+    @app.get("/whoami", include_in_schema=False)
+    async def whoami(request: Request) -> Response:
+        """Lets a page ask for a key before any work. It does not count towards the rate limit."""
+        name, role = access.identify(request)
+        server = {
+            "has_keys": bool(settings.keys),
+            "review": settings.review,
+            "upload_bytes": limits.UPLOAD_BYTES,
+        }
+        return json_response(
+            {"name": name, "role": str(role)} | server, headers={"Cache-Control": "no-store"}
+        )
+
+    for file in sorted(_STATIC.rglob("*.*")):
+        name = file.relative_to(_STATIC).as_posix()
+        if file.suffix in _MEDIA_TYPES and (settings.review or not name.startswith("review")):
+            path = _PAGES.get(name, f"/{name}")
+            app.add_api_route(path, _endpoint(file), methods=["GET", "HEAD"], include_in_schema=False)
 
 
-def _endpoint(name: str, media_type: str) -> Callable[[], Awaitable[Response]]:
-    content = Path(__file__).with_name(name).read_bytes()
+def _endpoint(file: Path) -> Callable[[], Awaitable[Response]]:
+    content = file.read_bytes()
 
     async def static_file() -> Response:
-        return Response(content, headers=_HEADERS, media_type=media_type)
+        return Response(content, headers=_HEADERS, media_type=_MEDIA_TYPES[file.suffix])
 
     return static_file

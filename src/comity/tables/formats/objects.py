@@ -74,6 +74,7 @@ def read_objects(source: Source, format: Format, comments: bool, bound_for: Coll
         text_index,
         reader.rewrite,
         dialect,
+        fields=[".".join(leaf) for leaf in _leaves(first[:SAMPLE_ROWS])],
     )
 
 

@@ -53,7 +53,15 @@ def read_text(source: Source) -> Table:
         )
         notices.append(Notice(message, "format", [likely]))
     return Table(
-        source, Format.TEXT, schema, chunks(), "text", 0, dialect=Dialect(source.encoding()), notices=notices
+        source,
+        Format.TEXT,
+        schema,
+        chunks(),
+        "text",
+        0,
+        dialect=Dialect(source.encoding()),
+        notices=notices,
+        fields=(),
     )
 
 

@@ -44,6 +44,8 @@ class FileOptions(Options):
     quotes: bool | None = Field(None, description="False reads quotation marks as ordinary characters.")
     header: bool = Field(True, description="False says that the first row is data.")
     sheet: str | None = Field(None, description="A workbook's sheet, by name or number.")
+    skip_bad_rows: bool = Field(False, description="Leave out rows that cannot be read.")
+    progress: bool = Field(False, description="Send lines of JSON first: the progress, and then a summary.")
     output_format: Format | None = Field(None, description="By default CSV, unless it is TSV or JSON.")
     keep_dialect: bool = Field(False, description="Write CSV with the input's separator and encoding.")
     flagged_share: bool = Field(False, description="Add a column of the share of each text that is flagged.")

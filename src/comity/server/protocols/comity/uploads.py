@@ -1,28 +1,25 @@
-"""Scoring an uploaded file, in memory."""
+"""Answering an upload: with the scored file, or with its progress and then the file."""
 
 from __future__ import annotations
 
 import asyncio
-import io
-import re
-import threading
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import fields
-from encodings import normalize_encoding
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from fastapi import Response
+from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
 
-from comity.corpus.options import ScoreOptions
 from comity.detector import Detector
 from comity.errors import InputError
-from comity.server import limits
-from comity.server.errors import APIError, invalid, overloaded, too_large
+from comity.server.errors import APIError, as_api_error, invalid, overloaded
+from comity.server.protocols.comity.file_job import FileJob
 from comity.server.protocols.comity.schemas import FileOptions
+from comity.tables.compression import split_suffix
 from comity.tables.errors import OptionError
 from comity.tables.formats import MEDIA_TYPES
-from comity.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     from comity.corpus.summary import Summary
@@ -31,70 +28,84 @@ HEADERS = (
     "Content-Disposition",
     "Comity-Rows",
     "Comity-Flagged",
+    "Comity-Skipped-Rows",
     "Comity-Unmeasured-Languages",
     "Comity-Text-Column",
     "Comity-Notices",
 )
 
-# Python counts these as text encodings. The first two are for host names, and take quadratic time.
-_NOT_FILE_ENCODINGS = ("idna", "punycode", "undefined")
+_PROGRESS_SECONDS = 0.25
+_NOTICES = 5
 
 
 class Uploads:
-    """Takes one file at a time."""
+    """Takes one file at a time. The next may wait for one whose caller has left, since that soon stops."""
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1)
-        self._busy = threading.Lock()
+        self._wanted: FileJob | None = None
 
     async def score(self, detector: Detector, content: bytes, options: FileOptions) -> Response:
-        name = re.split(r"[/\\]", options.name)[-1][-200:]
-        if not self._busy.acquire(blocking=False):
+        if self._wanted is not None:
             raise overloaded()
-        unwanted = threading.Event()
-        scoring = self._thread.submit(self._score, detector, content, name, options, unwanted)
-        scoring.add_done_callback(lambda _: self._busy.release())
-        try:
-            return await asyncio.wrap_future(scoring)
-        finally:
-            unwanted.set()
+        job = self._wanted = FileJob(detector, content, options)
+        work = asyncio.get_running_loop().run_in_executor(self._thread, _run, job)
+        work.add_done_callback(lambda _: self._end(job))
+        if options.progress:
+            headers = {"X-Content-Type-Options": "nosniff", "X-Accel-Buffering": "no"}
+            return StreamingResponse(_with_progress(job, work), 200, headers, "application/octet-stream")
+        scored, summary = await work
+        return Response(scored, headers=_headers(job.name, summary), media_type=MEDIA_TYPES[summary.format])
 
-    def _score(
-        self, detector: Detector, content: bytes, name: str, options: FileOptions, unwanted: threading.Event
-    ) -> Response:
-        # Imported here because Arrow is large, and most servers are never sent a file.
-        from comity.corpus.scoring import score_file
-
-        def stop_if_unwanted(summary: object) -> None:
-            if unwanted.is_set():
-                raise CancelledError
-
-        out = _Bounded()
-        try:
-            summary = score_file(
-                detector,
-                io.BytesIO(content),
-                out,
-                _score_options(options),
-                name=name,
-                progress=stop_if_unwanted,
-            )
-        except InputError as error:
-            raise _refusal(error) from None
-        return Response(
-            out.getvalue(), headers=_headers(name, summary), media_type=MEDIA_TYPES[summary.format]
-        )
+    def _end(self, job: FileJob) -> None:
+        job.unwanted.set()
+        self._wanted = None
 
 
-def _score_options(asked: FileOptions) -> ScoreOptions:
-    if normalize_encoding(asked.encoding.lower()) in _NOT_FILE_ENCODINGS:
-        raise OptionError(f"{asked.encoding!r} is not an encoding of files. Try utf-8 or cp1252.", "encoding")
-    given = asked.model_dump()
-    reading, scoring = (
-        {field.name: given[field.name] for field in fields(kind) if field.name in given}
-        for kind in (ReadOptions, ScoreOptions)
-    )
-    return ScoreOptions(ReadOptions(**reading, max_bytes=limits.SCORED_FILE_BYTES), **scoring)
+def _run(job: FileJob) -> tuple[bytes, Summary]:
+    try:
+        return job.run()
+    except InputError as error:
+        raise _refusal(error) from None
+
+
+async def _with_progress(job: FileJob, work: asyncio.Future[tuple[bytes, Summary]]) -> AsyncIterator[bytes]:
+    """Yield lines of JSON. The last is an error, or a summary that the file follows."""
+    try:
+        while not work.done():
+            yield to_json({"scored": job.scored, "expected": job.expected}) + b"\n"
+            await asyncio.wait([work], timeout=_PROGRESS_SECONDS)
+        scored, summary = work.result()
+    except Exception as error:
+        yield bytes(as_api_error(error).response().body) + b"\n"
+    else:
+        yield to_json({"summary": _described(job.name, summary) | {"bytes": len(scored)}}) + b"\n"
+        yield scored
+    finally:
+        work.cancel()
+
+
+def _described(name: str, summary: Summary) -> dict[str, object]:
+    read = next(iter(summary.read), None)
+    return {
+        "name": _scored_name(name, summary),
+        "media_type": MEDIA_TYPES[summary.format],
+        **{
+            count: getattr(summary, count)
+            for count in ("rows", "flagged", "empty", "set_aside", "unmeasured")
+        },
+        "column": read and read.column and _encodable(read.column),
+        "columns": list(map(_encodable, summary.columns)),
+        "sheet": read and read.sheet,
+        "notices": [
+            each._asdict() | {"message": _encodable(each.message)} for each in summary.notices[:_NOTICES]
+        ],
+    }
+
+
+def _scored_name(name: str, summary: Summary) -> str:
+    unpacked, _ = split_suffix(name)
+    return f"{unpacked.rpartition('.')[0] or unpacked}.scored.{summary.format}"
 
 
 def _refusal(error: InputError) -> APIError:
@@ -110,24 +121,15 @@ def _encodable(text: str) -> str:
 
 def _headers(name: str, summary: Summary) -> dict[str, str]:
     """What came from the file is percent-encoded and cut short, so that it stays within its header."""
-    stem = name.rpartition(".")[0] or name
     columns = ", ".join(dict.fromkeys(read.column for read in summary.read if read.column))
     notices = " ".join(notice.message for notice in summary.notices)
     return {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(stem)}.scored.{summary.format}",
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(_scored_name(name, summary))}",
         "Comity-Rows": str(summary.rows),
         "Comity-Flagged": str(summary.flagged),
+        "Comity-Skipped-Rows": str(summary.set_aside),
         "Comity-Unmeasured-Languages": ", ".join(sorted(summary.unmeasured)),
         "Comity-Text-Column": quote(columns[:200], errors="replace"),
         "Comity-Notices": quote(notices[:600], errors="replace"),
         "X-Content-Type-Options": "nosniff",
     }
-
-
-class _Bounded(io.BytesIO):
-    """Millions of tiny rows would otherwise grow fifty times over when their scores are added."""
-
-    def write(self, data: Any) -> int:
-        if self.tell() + len(data) > limits.SCORED_FILE_BYTES:
-            raise too_large("The scored file", limits.SCORED_FILE_BYTES)
-        return super().write(data)
