@@ -126,7 +126,7 @@ def confusions(comparison: Comparison) -> list[Grid]:
     return [
         Grid(
             f"{model.name}, confusion matrix",
-            ["Class \\ answer", *matrix.answers],
+            ["True class", *matrix.answers],
             [
                 [Cell(name), *(Cell(f"{count:,}") for count in counts)]
                 for name, counts in zip(matrix.classes, matrix.counts, strict=True)
