@@ -81,9 +81,12 @@ def test_training_reads_the_export(serve, feedback_db, tmp_path, extension):
         ("'tis true", "'tis true"),
     ],
 )
-def test_an_exported_comment_is_no_formula(feedback_db, text, cell):
+def test_an_exported_comment_is_no_formula_and_reaches_training_as_it_was(feedback_db, tmp_path, text, cell):
     feedback.add(feedback_db, [feedback.Suggestion(text, [feedback.SuggestedScore("toxic", 0)])])
     assert export(feedback_db) == f"text,toxic\n{cell},0\n"
+    for extension in ("csv", "tsv", "jsonl", "xlsx"):
+        export(feedback_db, "-o", tmp_path / f"out.{extension}")
+        assert read_labelled(tmp_path / f"out.{extension}").texts == [text]
 
 
 def test_the_export_does_not_overwrite_the_database(tmp_path):

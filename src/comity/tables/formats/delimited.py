@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import codecs
 import csv
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,6 +34,7 @@ _QUOTE_ADVICE = (
     "If this file never puts quotes around values, score it with --no-quotes."
 )
 _FORMULA = r"^\s*[=+\-@]"
+_GUARD = re.compile(f"^'(?={_FORMULA.removeprefix('^')})")
 _NUMBER = r"^\s*[+-]?(\d[\d.,]*|\.\d+)([eE][+-]?\d+)?%?\s*$"
 
 
@@ -102,6 +104,11 @@ def _sample(lines: Iterator[str]) -> list[str]:
         if size > CHUNK_CHARACTERS:
             break
     return sample
+
+
+def unguarded(cell: str) -> str:
+    """Take off the `'` that the writer puts before what a spreadsheet would read as a formula."""
+    return _GUARD.sub("", cell)
 
 
 def _header(source: Source, records: Iterator[Record]) -> tuple[list[str], str]:

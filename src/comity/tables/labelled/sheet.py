@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 
 from comity.errors import InputError
 from comity.tables.columns import find, quoted
+from comity.tables.formats import Format
+from comity.tables.formats.delimited import unguarded
 from comity.tables.labelled.values import INVALID
 from comity.tables.options import ReadOptions
 from comity.tables.reading import open_source, read_table
@@ -36,7 +38,9 @@ class Sheet:
                 index: [] for index in range(len(table.schema)) if index != table.text_index
             }
             for rows in table:
-                texts += rows.texts
+                texts += (
+                    map(unguarded, rows.texts) if table.format in (Format.CSV, Format.TSV) else rows.texts
+                )
                 places += rows.places
                 for index, held in parts.items():
                     held.append(rows.cells.column(index))
