@@ -163,6 +163,7 @@ def test_the_columns_that_are_taken_and_left_out_are_named(write, header, new_la
     ("values", "clean", "names"),
     [
         (["rude", "Fine", " hate", "", "RUDE", "rude", "fine"], "fine", ("hate", "rude")),
+        (["rude", "fine.", "hate", "NA", "rude", "rude", "ｆｉｎｅ"], "fine", ("hate", "rude")),
         (["1", "2", "0", "-1", "1.0", "1", "2.0"], "2", ("0", "1")),
     ],
 )

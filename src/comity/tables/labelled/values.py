@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 from comity.tables.columns import plain
 
@@ -29,6 +30,7 @@ def label(value: str) -> float:
 
 def class_key(value: str) -> str:
     """The form in which classes are compared: `Not OK` is `not_ok`, and `2.0` is `2`."""
+    value = unicodedata.normalize("NFKC", value).removesuffix(".")
     found = number(re.sub(r",0{1,2}$", "", value))
     return f"{found:.15g}" if math.isfinite(found) else plain(value)
 
