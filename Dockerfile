@@ -8,14 +8,14 @@ USER comity
 WORKDIR /data
 VOLUME /data
 
-# Compile the kernels now, so that a container on the same kind of processor starts in seconds.
+# The install has compiled the kernels for this kind of processor. This compiles any that it could not.
 ENV NUMBA_CACHE_DIR=/home/comity/kernels
-RUN python -m comity.server.loading accurate
+RUN comity compile
 
 # The server refuses this address unless COMITY_API_KEYS or COMITY_ALLOW_NO_KEYS is set.
 ENV COMITY_HOST=0.0.0.0 COMITY_PORT=8000
 EXPOSE 8000
-HEALTHCHECK --start-period=90s \
+HEALTHCHECK --start-period=180s \
     CMD python -c "import urllib.request as r; r.urlopen('http://127.0.0.1:$COMITY_PORT/healthz', timeout=5)"
 
 ENTRYPOINT ["comity"]

@@ -100,7 +100,8 @@ def test_workers_free_the_port_when_their_parent_is_killed(launch):
 @pytest.mark.parametrize("workers", ["1", "2"])
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_during_the_start_ends_it_quietly(start, tmp_path, workers, stop):
-    process = start("--workers", workers, NUMBA_CACHE_DIR=str(tmp_path / "empty"))
+    # No cached kernel is for this processor.
+    process = start("--workers", workers, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_CPU_NAME="generic")
     assert process.stderr.readline().startswith("Loading the model")
     time.sleep(1.5)
     process.send_signal(stop)

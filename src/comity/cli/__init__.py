@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from comity import stopping
 from comity.cli import (
     adapt,
     benchmark,
@@ -24,6 +25,7 @@ from comity.cli import (
     thresholds,
     train,
 )
+from comity.cli.compile import compile_ahead
 from comity.cli.terminal import printable
 from comity.errors import ComityError
 
@@ -45,6 +47,7 @@ app.command()(benchmark.benchmark)
 app.add_typer(policy.app, name="policy")
 app.command()(thresholds.thresholds)
 app.command()(adapt.adapt)
+app.command("compile")(compile_ahead)
 
 
 def _show_version(asked: bool) -> None:
@@ -91,15 +94,16 @@ def _set_up_process() -> None:
     # Searching Numba's and NumPy's objects for garbage, at import and at exit, took a quarter of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    for name in ("SIGTERM", "SIGHUP"):
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
-        if number is not None and signal.getsignal(number) == signal.SIG_DFL:
+        if number is not None and signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
             signal.signal(number, _unwind)
 
 
 def _unwind(number: int, frame: FrameType | None) -> NoReturn:
-    """Leave by an exception, as Ctrl-C does, so that unfinished output is removed on the way."""
-    sys.exit(128 + number)
+    """Leave by an exception, so that unfinished output is removed on the way."""
+    stopping.requested.set()
+    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
 
 def _discard_output() -> None:

@@ -1,7 +1,4 @@
-"""Loading a model to serve, so that no caller waits for its kernels to compile.
-
-`python -m comity.server.loading MODEL [POLICY]` only fills Numba's cache.
-"""
+"""Loading a model to serve, so that no caller waits for its kernels to compile."""
 
 import gc
 import subprocess
@@ -9,6 +6,7 @@ import sys
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
+from comity.compiling import cache
 from comity.detector import Detector
 from comity.language import language_of
 from comity.model import storage
@@ -85,10 +83,14 @@ def load_served(model: str, policy: str | None = None) -> Served:
 
 
 def compile_in_another_process(model: str, policy: str | None) -> None:
-    """A process that compiles keeps some 100 MB more for good. Any error is left for `load_served`."""
-    arguments = [model] if policy is None else [model, policy]
-    subprocess.run([sys.executable, "-P", "-m", __name__, *arguments], capture_output=True, check=False)
+    """A process that compiles keeps some 100 MB more for good.
 
-
-if __name__ == "__main__":
-    load_served(*sys.argv[1:])
+    The other process stops at once if it cannot write to the cache, and leaves the work to `load_served`.
+    """
+    if cache.is_full():
+        return
+    thresholds = storage.read(storage.locate(model)[0]).thresholds  # A mistake is reported before the wait.
+    if policy is not None:
+        read_policy(policy, thresholds)
+    print("Compiling any kernels that are missing. It can take two minutes.", file=sys.stderr, flush=True)
+    subprocess.run([sys.executable, "-P", "-m", "comity.warmup"], capture_output=True, check=False)

@@ -53,10 +53,9 @@ def run(settings: Settings) -> None:
         _allow_many_connections()
         # Uvicorn raises the signal again when it has finished the requests in flight.
         cleanup.enter_context(_on_stop_signals(sys.exit))
-        print("Loading the model. The first start also compiles its kernels.", file=sys.stderr, flush=True)
-        if settings.workers == 1:
-            compile_in_another_process(settings.model, settings.policy)
-        # With several workers this one is not served, but it has checked the model and compiled the kernels.
+        print("Loading the model.", file=sys.stderr, flush=True)
+        compile_in_another_process(settings.model, settings.policy)
+        # With several workers this one is not served, but it has checked the model.
         app: FastAPI | str = _warm_app(settings, None, announce=True)
         if settings.workers > 1:
             os.environ[_SHARED_VARIABLE] = cleanup.enter_context(TemporaryDirectory(prefix="comity-"))

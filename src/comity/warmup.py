@@ -1,0 +1,109 @@
+"""Compiling ahead: runs every kernel that scoring, explaining or adapting with any model can reach.
+
+Numba compiles a kernel once for each list of argument types, so the kernels are called through the classes
+that call them in earnest, on a toy model. The wheel's build runs this with only Numba and safetensors
+installed.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from comity.compiling.cache import filling
+from comity.model.cascade import Band, Route, Stage
+from comity.model.labels import Label
+from comity.model.model import DEFAULT_MODE, Model
+from comity.model.reading import NORMALISER, Passages, Reading
+from comity.policy.applying import AppliedPolicy
+from comity.policy.file import Policy
+from comity.scorers.embedding import Embedding, gather_vectors
+from comity.scorers.linear import count_ngrams
+from comity.scorers.router import EMBEDDING
+from comity.scorers.scorer import Part
+from comity.scorers.transformer import Tokeniser
+from comity.text.batch import Batch
+from comity.text.characters import gather_characters, gather_spellings
+from comity.text.repair import tokens_of
+from comity.text.respelling import Respeller
+from comity.text.sentences import sentences_of
+from comity.text.windows import pool_each, window_of, windows
+from comity.text.words import split_batch, words_of
+
+_TEXT = "Thanks, noob. You 1diot."
+_VOCABULARY = np.array(list(b"you idiot\tidjit "), np.uint8)
+_WINDOW = 8
+
+
+def compile_kernels() -> None:
+    """Load or compile every kernel, and leave them all in the cache."""
+    with filling():
+        _run_cascade()
+        _run_inputs()
+        words_of(_TEXT)
+        sentences_of(_TEXT)
+
+
+def _run_cascade() -> None:
+    """Both kinds of link, passages and their context, and a policy with both kinds of term."""
+    ngrams = {"word_ngrams": 1, "character_ngrams": 0, "buckets": 1}
+    linear = _part("linear", ngrams, rows=_ones(1, 2), bias=_ones(1))
+    router = _part(
+        "router",
+        {},
+        familiar=np.ones(1, np.uint8),
+        word_rows=np.ones((1, EMBEDDING), np.int8),
+        hidden=_ones(1, EMBEDDING + 5),
+        output=_ones(2),
+    )
+    model = Model(
+        (Label("toxic"),),
+        [_screen(), linear, linear],
+        [Stage(f"stage {count}", 1, np.zeros((1, count)), np.zeros(1)) for count in (1, 2, 3)],
+        {DEFAULT_MODE: [Route(router, -1), Band(-1, 1)]},
+        reading=Reading(NORMALISER, Passages()),
+    )
+    policy = Policy(model.thresholds, allowed=("noob",), blocked=("idiot",))
+    AppliedPolicy(model, DEFAULT_MODE, policy, all_labels=True).judge(Batch.of([_TEXT]), threads=1)
+
+
+def _run_inputs() -> None:
+    """What networks and transformers run before and after their ONNX graph, and adapting's features."""
+    batch = Reading(NORMALISER).normalised(Batch.of([_TEXT]))
+    Tokeniser(_VOCABULARY, _VOCABULARY)(batch)
+    Respeller(_VOCABULARY).texts(batch)
+    embedding = Embedding.of(_screen())
+    words, offsets = split_batch(batch)
+    count_ngrams(*words, 0, 1, (1, 0, 1))
+    tokens, offsets = tokens_of(embedding.slots, *words, offsets)
+    begins, lengths, firsts = windows(offsets, window_of(_WINDOW))
+    gather_vectors(begins, lengths, tokens, words.letters, words.bounds, *embedding[1:])
+    gather_spellings(begins, lengths, words.letters, words.bounds)
+    gather_characters(begins, lengths, words.letters)
+    pool_each(_ones(len(begins), 1), firsts, window_of(_WINDOW))
+
+
+def _screen() -> Part:
+    return _part(
+        "screen",
+        {"shortest_subword": 3, "longest_subword": 3},
+        vocabulary=_VOCABULARY,
+        word_rows=np.ones((2, 2), np.int8),
+        subword_rows=np.ones((1, 2), np.int8),
+        scale=_ones(2),
+        pair_rows=np.ones((1, 1), np.int8),
+        pair_scale=_ones(1),
+        hidden=_ones(3, 1),
+        output=_ones(1, 2),
+    )
+
+
+def _part(kind: str, settings: dict[str, int], **arrays: Any) -> Part:
+    return Part(kind, {"window": _WINDOW, **settings}, arrays)
+
+
+def _ones(*shape: int) -> Any:
+    return np.ones(shape, np.float32)
+
+
+if __name__ == "__main__":
+    compile_kernels()
