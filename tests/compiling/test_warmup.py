@@ -39,7 +39,8 @@ from comity.scorers.linear import count_ngrams
 from comity.text.batch import Batch
 from comity.text.words import split_batch
 
-texts = ["", "Thanks, **noob** é.", "You stup1d m0r0n. I said so. " * 40, "Eres un idiota, y nadie te quiere aquí."]
+texts = ["", "Thanks, **noob** é.", "You stup1d m0r0n. I said so. " * 40]
+texts.append("Eres un idiota, y nadie te quiere aquí.")
 shutil.unpack_archive("tests/formats/adapted-1.zip", sys.argv[1])
 for model in ("accurate", "tests/formats/model-1", sys.argv[1]):
     folder, mode = storage.locate(model)
