@@ -26,20 +26,17 @@ def export(database: Path, out: IO[bytes], format: Format) -> int:
     count, guarded = 0, format in (Format.CSV, Format.TSV)
     with store.reading(database) as db:
         schema = _schema(db)
-        rows = (
-            example.targets
-            | {
-                "text": "'" * bool(guarded and _FORMULA.match(example.text)) + example.text,
-                "weight": example.weight,
-                "language": example.language,
-            }
-            for example in _examples(db)
-        )
+        rows = (_row(example, guarded) for example in _examples(db))
         with writer(out, format, schema, text_index=0, exact=True) as write:
             while chunk := list(islice(rows, _ROWS_AT_A_TIME)):
                 write(pa.RecordBatch.from_pylist(chunk, schema))
                 count += len(chunk)
     return count
+
+
+def _row(example: feedback.Example, guarded: bool) -> dict[str, object]:
+    text = f"'{example.text}" if guarded and _FORMULA.match(example.text) else example.text
+    return {**example.targets, "text": text, "weight": example.weight, "language": example.language}
 
 
 def _examples(db: sqlite3.Connection) -> Iterator[feedback.Example]:
