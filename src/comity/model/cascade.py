@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from comity.compiling import kernel
 from comity.model.reading import Reading, combine, contexts, most_suspect
-from comity.scorers.building import run_scorer
+from comity.scorers.building import in_pieces, run_scorer
 from comity.scorers.router import Router
 from comity.scorers.scorer import Part, Scorer
 from comity.text.arrays import Floats, Int64s
@@ -77,6 +77,15 @@ class Cascade:
 
     def run(self, batch: Batch, threads: int) -> tuple[Floats, NDArray[np.uint8]]:
         """Return each comment's probabilities, and the index of the latest stage that read it."""
+        if self._gates:  # Later stages take nearly all the time, and gain from seeing the batch whole.
+            return self._run(batch, threads)
+        grain = min(scorer.grain for scorer in self._scorers[0])
+        scores, stages = zip(
+            *in_pieces(lambda piece: self._run(piece, 1), batch, threads, grain), strict=True
+        )
+        return np.concatenate(scores), np.concatenate(stages)
+
+    def _run(self, batch: Batch, threads: int) -> tuple[Floats, NDArray[np.uint8]]:
         batch, rule = self.reading.normalised(batch), self.reading.passages
         if rule is None:
             return self._route(batch, threads)

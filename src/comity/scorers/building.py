@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from comity.scorers.transformer import Transformer
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
 
+T = TypeVar("T")
+
 _KINDS: dict[str, Callable[[Part, int], Scorer]] = {
     "screen": Screen,
     "network": Network,
@@ -23,7 +26,7 @@ _KINDS: dict[str, Callable[[Part, int], Scorer]] = {
     "transformer": Transformer,
     "encoder": Encoder,
 }
-_PIECES_PER_THREAD = 6
+_PIECES_PER_THREAD = 3
 
 
 class Softmax:
@@ -60,16 +63,21 @@ def build_scorer(part: Part, labels: int) -> Scorer:
 
 
 def run_scorer(scorer: Scorer, batch: Batch, threads: int) -> Floats:
-    """Return the scorer's logits. A batch that is large enough is shared out in pieces of as many bytes."""
+    answers = in_pieces(scorer.logits, batch, threads, scorer.grain)
+    return answers[0] if len(answers) == 1 else np.concatenate(answers)
+
+
+def in_pieces(work: Callable[[Batch], T], batch: Batch, threads: int, grain: int) -> list[T]:
+    """Share a batch out among threads, in pieces of as many bytes, and at least `grain` each."""
     if threads == 1 or batch.size == 1:
-        return scorer.logits(batch)
+        return [work(batch)]
     sizes = batch.ends - batch.starts
     total = int(sizes.sum())
-    count = min(total // scorer.grain, threads * _PIECES_PER_THREAD)
+    count = min(total // grain, threads * _PIECES_PER_THREAD)
     if count < 2:
-        return scorer.logits(batch)
+        return [work(batch)]
     cuts = np.searchsorted(np.cumsum(sizes), np.arange(1, count) * total // count).tolist()
-    pieces = [batch.take(slice(*rows)) for rows in pairwise([0, *cuts, batch.size])]
+    pieces = [batch.take(slice(*rows)) for rows in pairwise(sorted({0, *cuts, batch.size}))]
     # A pool for each call costs little at this size, and leaves no threads to go missing after a fork.
     with ThreadPoolExecutor(min(threads, count)) as pool:
-        return np.concatenate(list(pool.map(scorer.logits, pieces)))
+        return list(pool.map(work, pieces))
