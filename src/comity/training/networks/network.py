@@ -19,6 +19,7 @@ from comity.training.networks.learner import Learner, on_device, pool_windows
 from comity.training.networks.quantising import onnx_graph
 from comity.training.settings import Neural
 
+_GROUP = 80
 _CHARACTER_WIDTH = 16
 _OPSET = 17
 
@@ -110,9 +111,18 @@ class NetworkLearner(Learner):
                 spelled = gather_spellings(distinct, np.ones_like(distinct), words.letters, words.bounds)
                 vectors = self.embedding(on_device(self, spelled))[:, 0]
             begins, lengths, firsts = windows(offsets, window_of(self.window))
-            positions = begins[:, None] + np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)
-            x = vectors.index_select(0, on_device(self, places[positions].ravel())).view(*positions.shape, -1)
+            return pool_windows(self._by_length(vectors, places, begins, lengths), firsts)[None]
         return pool_windows(self.body(x, on_device(self, lengths)), firsts)[None]
+
+    def _by_length(self, vectors: Tensor, places: Int64s, begins: Int64s, lengths: Int64s) -> Tensor:
+        """Run windows in groups of like length: a batch's passages differ far more than its comments do."""
+        order, logits = np.argsort(lengths, kind="stable"), []
+        for group in np.array_split(order, len(order) // _GROUP + 1 if self.sorts else 1):
+            sizes = lengths[group]
+            positions = begins[group, None] + np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)
+            x = vectors.index_select(0, on_device(self, places[positions].ravel())).view(*positions.shape, -1)
+            logits.append(self.body(x, on_device(self, sizes)))
+        return torch.cat(logits)[on_device(self, np.argsort(order))]
 
     def penalised(self) -> list[Tensor]:
         weights: list[Tensor] = [layer.weight for layer in self.body.head if isinstance(layer, nn.Linear)]
