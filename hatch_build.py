@@ -13,11 +13,11 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 class CompileKernels(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._cache = TemporaryDirectory()
-        if version == "editable":  # Its sources are about to change.
-            return
         # An isolated build finds its own packages through PYTHONPATH.
         paths = filter(None, [str(Path(self.root, "src")), os.environ.get("PYTHONPATH")])
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "NUMBA_CACHE_DIR": self._cache.name}
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+        if version != "editable":  # An editable install keeps them in the source tree's own cache.
+            environment["NUMBA_CACHE_DIR"] = self._cache.name
         command = [sys.executable, "-B", "-P", "-m", "comity.warmup"]
         if subprocess.run(command, env=environment, check=False).returncode:
             self.app.display_warning("Some kernels were not compiled. They will be on their first use.")

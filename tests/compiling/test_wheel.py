@@ -49,6 +49,11 @@ def test_the_wheel_holds_what_could_be_compiled(build, capfd, warmup, expected, 
     assert says in "".join(capfd.readouterr())
 
 
-def test_an_editable_install_compiles_nothing(build, capfd):
-    build(WARMUP, versions=["editable"], hooks_only=True)
-    assert "Warming up" not in capfd.readouterr().out
+def test_an_editable_install_compiles_into_the_usual_cache(build, capfd, monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    build(
+        "import os; print('Cache:', os.environ.get('NUMBA_CACHE_DIR'))",
+        versions=["editable"],
+        hooks_only=True,
+    )
+    assert "Cache: None" in capfd.readouterr().out

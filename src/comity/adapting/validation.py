@@ -80,7 +80,7 @@ def adapt(
     numbers: dict[str, int] = {}
     originals = np.array([numbers.setdefault(text.strip().casefold(), len(numbers)) for text in data.texts])
     targets, notes = _targets(labels, data, originals)
-    given = ~np.isnan(targets).all(axis=0)
+    given = np.asarray(~np.isnan(targets).all(axis=0))
     weights = np.ones(len(targets)) if data.weights is None else data.weights / data.weights.mean()
     detector = Detector(model, DEFAULT_MODE, threads, all_labels=True)
     before = detector.predict_proba(data.texts)

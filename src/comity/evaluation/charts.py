@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
-from comity.evaluation.intervals import Doubles
+from comity.text.arrays import Doubles
 
 _SIDE, _LEFT, _TOP, _RIGHT, _BOTTOM = 260, 48, 28, 12, 42
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Later lines repeat them with dashes.

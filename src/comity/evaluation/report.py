@@ -1,12 +1,8 @@
-"""A comparison as one HTML page that needs no other file.
-
-The page is built as a tree and never from strings of markup, so comments and names can only be text in it.
-"""
+"""A comparison as one HTML page that needs no other file."""
 
 from __future__ import annotations
 
-import re
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
@@ -14,29 +10,15 @@ from comity.evaluation import summary
 from comity.evaluation.charts import chart, swatch
 from comity.evaluation.comparison import Comparison
 from comity.evaluation.metrics import Answers, LabelQuality, curves
+from comity.html_page import add_text, new_page, page_bytes
 from comity.tables.labelled import ANY
 
 WORST = 10
 SHOWN_CHARACTERS = 1_000
 
-# What HTML forbids or UTF-8 cannot encode, and the marks that would show a comment in another order.
-_UNSHOWABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
-:root { color-scheme: light dark }
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem;
-  overflow-wrap: break-word }
-h2 { margin-top: 2.5rem }
-p { margin: .3rem 0 }
-.wide { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .7rem; border-bottom: 1px solid #8884; text-align: right; vertical-align: top }
-th:first-child, .errors :is(th, td):last-child { text-align: left }
-th:first-child { min-width: 7rem; overflow-wrap: anywhere }
-small { display: block; opacity: .7; white-space: nowrap }
+.errors :is(th, td):last-child { text-align: left }
 .chart { width: 20rem; max-width: 100%; margin-top: 1rem; font-size: 12px; fill: currentColor }
-.legend span { margin-right: 1.2rem }
-summary { cursor: pointer; margin: .4rem 0 }
 .errors table { width: 100% }
 .errors td:last-child { width: 100%; white-space: pre-wrap; overflow-wrap: anywhere; overflow: hidden;
   unicode-bidi: plaintext }
@@ -47,25 +29,19 @@ _Question = dict[int, tuple[Answers, LabelQuality]]  # By the model's place in t
 
 def render(comparison: Comparison, source: str) -> bytes:
     """Return the page, in UTF-8."""
-    page = Element("html", lang="en")
-    head, body = SubElement(page, "head"), SubElement(page, "body")
-    SubElement(head, "meta", charset="utf-8")
-    SubElement(head, "meta", {"http-equiv": "Content-Security-Policy", "content": _POLICY})
-    SubElement(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
-    _add(head, "title", f"Comity evaluation: {source}")
-    _add(head, "style", _STYLE)
-    _add(body, "h1", "Comity evaluation")
+    page, body = new_page(f"Comity evaluation: {source}", _STYLE)
+    add_text(body, "h1", "Comity evaluation")
     for line in summary.introduction(comparison, source):
-        _add(body, "p", line)
-    _add(body, "p", "The lists of worst errors quote comments in the data, which may be abusive.")
+        add_text(body, "p", line)
+    add_text(body, "p", "The lists of worst errors quote comments in the data, which may be abusive.")
     for grid in (
         summary.side_by_side(comparison) + summary.confusions(comparison) + summary.by_group(comparison)
     ):
-        _add(body, "h2", grid.title)
+        add_text(body, "h2", grid.title)
         _add_grid(body, grid)
     for title, question in _questions(comparison):
         _add_question(SubElement(body, "section"), title, question, comparison)
-    return b"<!DOCTYPE html>\n" + tostring(page, "unicode", "html").encode()
+    return page_bytes(page)
 
 
 def _questions(comparison: Comparison) -> list[tuple[str, _Question]]:
@@ -80,7 +56,7 @@ def _questions(comparison: Comparison) -> list[tuple[str, _Question]]:
 
 def _add_question(section: Element, title: str, question: _Question, comparison: Comparison) -> None:
     names = {place: comparison.models[place].name for place in question}
-    _add(section, "h2", title)
+    add_text(section, "h2", title)
     _add_grid(section, summary.by_label(title, {names[place]: q for place, (_, q) in question.items()}))
     drawn = {
         place: found
@@ -98,21 +74,21 @@ def _add_question(section: Element, title: str, question: _Question, comparison:
         legend = SubElement(section, "p", {"class": "legend"})
         for place in drawn:
             legend.append(swatch(place))
-            _add(legend, "span", names[place])
+            add_text(legend, "span", names[place])
     for place, (answers, _) in question.items():
         _add_errors(section, names[place], answers, comparison)
 
 
 def _add_errors(section: Element, name: str, answers: Answers, comparison: Comparison) -> None:
     details = SubElement(section, "details", {"class": "errors"})
-    _add(details, "summary", f"Worst errors of {name}")
+    add_text(details, "summary", f"Worst errors of {name}")
     for kind, wrong, sign in (
         ("Misses", (answers.targets >= 0.5) & ~answers.flagged, 1),
         ("False alarms", (answers.targets < 0.5) & answers.flagged, -1),
     ):
         rows = np.flatnonzero(wrong)
         worst = rows[np.argsort(sign * answers.scores[rows], kind="stable")[:WORST]]
-        _add(details, "h3", f"{kind}: {len(rows):,}" + f", the worst {WORST} shown" * (len(rows) > WORST))
+        add_text(details, "h3", f"{kind}: {len(rows):,}" + f", the worst {WORST} shown" * (len(rows) > WORST))
         cells = [
             [f"{comparison.numbers[row]:,}", f"{answers.scores[row]:.4f}", _cut(comparison.data.texts[row])]
             for row in worst
@@ -131,17 +107,11 @@ def _add_grid(parent: Element, grid: summary.Grid) -> None:
     table = SubElement(SubElement(parent, "div", {"class": "wide"}), "table")
     header = SubElement(table, "tr")
     for title in grid.header:
-        _add(header, "th", title)
+        add_text(header, "th", title)
     for name, *cells in grid.rows:
         row = SubElement(table, "tr")
-        _add(row, "th", name.text)
+        add_text(row, "th", name.text)
         for cell in cells:
-            element = _add(row, "td", cell.text)
+            element = add_text(row, "td", cell.text)
             if cell.interval:
-                _add(element, "small", cell.interval)
-
-
-def _add(parent: Element, tag: str, text: str) -> Element:
-    element = SubElement(parent, tag)
-    element.text = _UNSHOWABLE.sub(lambda match: ascii(match[0])[1:-1], text)
-    return element
+                add_text(element, "small", cell.interval)

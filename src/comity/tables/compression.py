@@ -34,7 +34,15 @@ FREE_BYTES = 64_000_000
 MAX_MEMBERS = 200_000
 ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 
-DAMAGE = (EOFError, OSError, gzip_error, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+DAMAGE: tuple[type[Exception], ...] = (
+    EOFError,
+    OSError,
+    gzip_error,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+)
 """What reading a damaged stream raises."""
 
 # Reddit's dumps are made with `zstd --long=31`, the largest window there is.

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, RootModel
 
-from comity.review import items, models, overview
+from comity.review import items, overview
+from comity.review.models import KnownModel, Switch
 from comity.server import limits
 from comity.spans import Span
 
@@ -98,8 +99,8 @@ class Feed(Message):
 
 
 class Models(Message):
-    models: list[models.KnownModel]
-    switches: list[models.Switch]
+    models: list[KnownModel]
+    switches: list[Switch]
     """The last ten, newest first."""
 
 
