@@ -142,10 +142,10 @@ RECIPES = {
         "The bundled model's cascade: screen, reader, judge",
         Cascade(
             members=("screen", "reader", "judge"),
-            budgets=(0.25, 0.02),
-            accurate_budgets=(1.0, 0.2),
+            budgets=(0.2, 0.015),
+            accurate_budgets=(1.0, 0.15),
             blend=True,
-            shares=(0.5, 0.6),
+            shares=(0.4, 0.62),
             distil=0.5,
             passages=True,
         ),
