@@ -44,7 +44,8 @@ class Bench:
         return {column: stored[column].to_numpy()[chosen] for column in stored.column_names}
 
     def answers(self, texts: Any) -> list[Answers]:
-        return [answers_of(detector, texts) for detector in self.detectors]
+        listed = list(texts)
+        return [answers_of(detector, listed) for detector in self.detectors]
 
 
 def answers_of(detector: comity.Detector, texts: Any) -> Answers:

@@ -102,8 +102,8 @@ def _judge(name: str, detector: Detector, data: Labelled, resamples: int) -> Jud
     if off := [label for label in detector.labels if label not in enabled]:
         notes.insert(0, f"{name}: the policy turns off {listed(off)}.")
     quality = metrics.measure(names, *answers, data.weights, resamples=resamples, toxic_or_clean=union)
-    targets, scores, flagged = answers
-    labels = {label: Answers(targets[:, i], scores[:, i], flagged[:, i]) for i, label in enumerate(names)}
+    by_label = zip(names, answers[0].T, answers[1].T, answers[2].T, strict=True)
+    labels = {label: Answers(truth, score, verdict) for label, truth, score, verdict in by_label}
     if undefined := [label for label, figures in quality.labels.items() if figures.auc.value is None]:
         notes.append(f"{name}: the means leave out {listed(undefined)}, for lack of one of the two classes.")
     judged_on = tuple(shared) if shared and data.clean_class is None else data.labels
