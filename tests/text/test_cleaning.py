@@ -81,6 +81,13 @@ def test_whitespace_changes_nothing_and_every_byte_has_a_source(text):
     assert ((sources[:, 0] >= 0) & (sources[:, 1] <= len(text.encode(errors="surrogatepass")))).all()
 
 
+@seeded
+@given(st.lists(st.sampled_from([*"aaAb5é.)!:/    ", "the ", "Noob", "www.", "http://", "99"])).map("".join))
+def test_tracking_sources_changes_no_text(text):
+    """Without tracking, plain words take a shorter way."""
+    assert cleaned(text) == clean_with_sources(Batch.of([text]))[0].texts()[0]
+
+
 @pytest.mark.parametrize(
     "sentences",
     [

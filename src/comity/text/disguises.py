@@ -49,6 +49,16 @@ _SPACE, _HYPHEN, _ONE, _FIVE, _H, _W = b" -15hw"
 _MOST_REPEATS = 3
 _LONGEST_CODE = 6
 
+_LAST_ASCII = 0x7F
+_LOWERED = np.frombuffer(bytes(range(128)).lower(), np.uint8)
+
+# Whether a character after another may set off one of the rules.
+_NOTABLE_PAIR = np.zeros((128, 128), np.bool_)
+_NOTABLE_PAIR[:, :_SPACE] = _NOTABLE_PAIR[:, _LAST_ASCII] = _NOTABLE_PAIR[ord(":"), ord("/")] = True
+_NOTABLE_PAIR[_SPACE, list(b" .,!?;:)")] = True
+for _first, _second in ((_LOWER, _UPPER), (_LOWER, _DIGIT), (_UPPER, _DIGIT)):
+    _NOTABLE_PAIR[np.ix_(_KIND[:128] == _first, _KIND[:128] == _second)] = True
+
 
 class _Census(NamedTuple):
     """How many characters of each kind a comment or a word has."""
@@ -196,6 +206,29 @@ def _write_word(word: Int32s, ranges: Int32s, shouted: bool, out: Bytes, size: i
 
 
 @step
+def _copy_plain_words(points: Int32s, begin: int, out: Bytes, size: int, spaced: bool) -> tuple[int, int]:
+    """Append words in lower case, up to one that a rule may change. Return where that begins, and the size.
+
+    Most text takes this loop, whose one branch is seldom taken.
+    """
+    rest, target = points[begin:], out[size + spaced :]
+    previous, last, before_last, copied = _SPACE, 0, 0, 0
+    for at in range(len(rest)):
+        point = min(rest[at], _LAST_ASCII) & _LAST_ASCII
+        letter = _LOWERED[point]
+        if _NOTABLE_PAIR[previous, point] | ((letter == last) & (letter == before_last)):
+            break
+        target[at] = letter
+        copied = at if point == _SPACE else copied
+        previous, last, before_last = point, letter, last
+    if not copied:
+        return begin, size
+    if spaced:
+        out[size] = _SPACE
+    return begin + copied + 1, size + spaced + copied
+
+
+@step
 def write_words(points: Int32s, ranges: Int32s, out: Bytes, size: int, sources: Int32s) -> int:
     """Append a comment to the `size` bytes in `out`, and return the new size.
 
@@ -208,6 +241,8 @@ def write_words(points: Int32s, ranges: Int32s, out: Bytes, size: int, sources: 
     suspect = comment.turned + comment.lookalikes + comment.foreign > 0
     start, begin = size, 0
     while begin < len(points):
+        if not suspect and not len(sources):
+            begin, size = _copy_plain_words(points, begin, out, size, size > start)
         end = begin
         while end < len(points) and points[end] != _SPACE:
             end += 1

@@ -87,6 +87,15 @@ def _sentence_end(text: Bytes, begin: int) -> int:
 
 
 @step
+def _most_words(sentence: Bytes) -> int:
+    """An upper bound on what `_word_starts` counts, in a loop that vectorises."""
+    spaces = wide = 0
+    for at in range(len(sentence)):
+        spaces, wide = spaces + (sentence[at] == _SPACE), wide + (sentence[at] >= 0xE3)
+    return 1 + int(spaces) + (len(sentence) + 9 * int(wide)) // 24
+
+
+@step
 def _word_starts(text: Bytes, begin: int, end: int, starts: Int64s) -> int:
     """List where words begin. Text without spaces gets a start for every two ideographs, or 24 bytes."""
     count, weight = 1, 0
@@ -112,6 +121,10 @@ def _passages(
         text, begin = data[starts[i] : ends[i]], 0
         while begin < len(text) or count == firsts[i]:
             end = _sentence_end(text, begin)
+            if _most_words(text[begin:end]) <= words:
+                begins[count], stops[count] = starts[i] + begin, starts[i] + end
+                begin, count = end + 1, count + 1
+                continue
             size = _word_starts(text, begin, end, word_starts)
             windows = 1 if size <= words else (size - overlap - 1) // (words - overlap) + 1
             for window in range(windows):
