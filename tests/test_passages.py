@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from comity.model.cascade import Band, Cascade, Stage
-from comity.model.reading import Passages, Reading
+from comity.model.reading import Passages, Reading, stakes
 from comity.text.batch import Batch
 
 POLITE = "Thanks for the helpful reply about the page. "
@@ -85,6 +85,12 @@ def test_only_the_most_suspect_passages_are_passed_on(score, scorers):
 def test_nothing_milder_is_passed_on_once_a_passage_is_decisive(score, scorers):
     score(f"You grobble. {POLITE * 20} You vexmux. {POLITE * 20}")
     assert "you grobble." not in scorers[1].read
+
+
+def test_a_mild_sentence_among_many_has_a_small_stake_and_a_suspect_one_a_full_one():
+    scores = np.array([[0.01]] * 11 + [[0.6]] + [[0.01]] * 500 + [[0]], np.float32)
+    found = stakes(scores, np.array([0, 1, 11, 512, 513]), 0.5)
+    assert found[[0, 1, 11, 12, 512]].tolist() == pytest.approx([1, 0.1, 1, 0.02, 1])
 
 
 def test_a_comment_scores_alike_in_any_batch(score):

@@ -2,11 +2,17 @@ import random
 
 import numpy as np
 
+from comity.model.reading import Passages
 from comity.scorers.router import Router, costs
-from comity.text.batch import Batch
+from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member
-from comity.training.assembly.router import change
+from comity.training.assembly.router import change, fit_routers
 from comity.training.assembly.routing import Routing, route
+from comity.training.data.examples import Examples
+
+
+def held_out(texts, rule=None):
+    return HeldOut.of(Examples.from_texts(texts, ("toxic",), np.zeros((len(texts), 1), "f"), None), rule)
 
 
 def stages_that_differ_on(word, seed):
@@ -15,20 +21,27 @@ def stages_that_differ_on(word, seed):
     texts = [" ".join(chance.choices([word, *"abcdefghijklmnopqrstuvwxyz"], k=5)) for _ in range(600)]
     differs = np.array([word in text for text in texts])
     logits = [np.full((600, 1), -6, np.float32), np.where(differs, 4, -6).astype(np.float32)[:, None]]
-    return Batch.of(texts), differs, [Member("", [], np.eye(1), np.zeros(1), each, 0) for each in logits]
+    return held_out(texts), differs, [Member("", [], np.eye(1), np.zeros(1), each, 0) for each in logits]
 
 
 def test_a_router_finds_where_a_stage_is_confidently_wrong():
-    batch, _, stages = stages_that_differ_on("never", seed=0)
-    fitted = Routing.fit(stages, batch, np.ones(600, bool), np.zeros(1, np.uint8), {"toxic": 0.5}, seed=0)
-    (router,) = fitted.routers
+    held, _, stages = stages_that_differ_on("never", seed=0)
+    answers = [stage.scores() for stage in stages]
+    (router,) = fit_routers(held.texts, answers, np.array([0.5], "f"), np.zeros(1, np.uint8), seed=0)
 
     unseen, differs, stages = stages_that_differ_on("never", seed=1)
-    worth = Router(router, 1).worth(unseen, stages[0].scores())
+    worth, sizes = Router(router, 1).worth(unseen.texts, stages[0].scores()), costs(unseen.texts)
     assert worth[differs].min() > worth[~differs].max()
+    routing = Routing(stages, [router], unseen, np.ones(600, bool))
     for budget in (0, 0.1, 0.5, 1):
-        _, (_, passed) = route(stages, Routing(stages, [router], unseen).links([budget]), unseen)
-        assert budget - 0.02 <= costs(unseen)[passed].sum() / costs(unseen).sum() <= budget
+        _, (_, passed) = route(stages, routing.links([budget]), unseen)
+        assert budget - 0.02 <= sizes[passed].sum() / sizes.sum() <= budget
+
+
+def test_held_out_passages_share_a_stake_and_whole_comments_do_not():
+    held = held_out(["Good point. Thanks again.", "Welcome back."], Passages())
+    assert held.texts.texts()[2:] == ["good point. thanks again.", "welcome back."]
+    assert held.stakes(np.full((4, 1), 0.01, "f")).tolist() == [0.5, 0.5, 1, 1]
 
 
 def test_a_flipped_verdict_counts_for_more_than_a_like_step_without_one():

@@ -26,6 +26,7 @@ path = "both.csv"
 labels = ["rude", "menace"]
 line = "one"
 rounds = [200, 150]
+router_rows = 30
 credit = "Made up for a test"
 
 [[source]]
@@ -91,6 +92,15 @@ def test_a_label_that_a_source_lacks_stays_unknown(sources):
     assert np.isnan(train.targets[train.lines == 2, 1]).all()
     assert not np.isnan(train.targets[train.lines == 1]).any()
     assert np.isnan(train.targets[distil]).all(axis=1).sum() == 100
+
+
+def test_the_routers_rows_are_kept_from_the_cheaper_stages(sources):
+    mix = Mix.of(read_sources(sources), "", seed=0)
+    sources.write_text(LIST.replace("router_rows = 30", ""))
+    every, fewer = (each.for_students()[0] for each in (Mix.of(read_sources(sources), "", seed=0), mix))
+    left_out = set(every.originals) - set(fewer.originals)
+    assert len(mix.for_routers()) == 30
+    assert len(left_out.intersection(mix.for_routers().originals)) > 20  # The toy task repeats a few texts.
 
 
 def test_rounds_are_balanced_and_a_later_one_changes_no_earlier_one(sources):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiling import kernel
-from comity.model.reading import Reading, combine, contexts, most_suspect
+from comity.model.reading import Reading, combine, contexts, most_suspect, stakes
 from comity.scorers.building import in_pieces, run_scorer
 from comity.scorers.router import Router
 from comity.scorers.scorer import Part, Scorer
@@ -16,8 +16,8 @@ from comity.text.arrays import Floats, Int64s
 from comity.text.batch import MAX_TEXT_BYTES, Batch
 from comity.text.sentences import passages_of
 
-Gate = Callable[[Batch, Floats], NDArray[np.intp]]
-"""From some comments and their scores so far, to the rows that are passed on."""
+Gate = Callable[[Batch, Floats, Floats | float], NDArray[np.intp]]
+"""From some texts, their scores so far and their stakes in their comments, to the rows that are passed on."""
 
 
 class Band(NamedTuple):
@@ -27,11 +27,11 @@ class Band(NamedTuple):
     high: float
 
     def gate(self, labels: int) -> Gate:
-        return lambda _, scores: _within(scores, float(self.low), float(self.high))
+        return lambda _, scores, __: _within(scores, float(self.low), float(self.high))
 
 
 class Route(NamedTuple):
-    """A text is passed on when the change that a router expects, for each byte, is above `threshold`."""
+    """A text is passed on when the expected change for each byte, times its stake, is above `threshold`."""
 
     router: Part
     threshold: float
@@ -39,8 +39,9 @@ class Route(NamedTuple):
 
     def gate(self, labels: int) -> Gate:
         router = Router(self.router, labels)
-        return lambda batch, scores: (
-            (router.worth(batch, scores) > self.threshold) & (batch.ends - batch.starts <= self.longest)
+        return lambda batch, scores, stake: (
+            (router.worth(batch, scores) * stake > self.threshold)
+            & (batch.ends - batch.starts <= self.longest)
         ).nonzero()[0]
 
 
@@ -92,7 +93,7 @@ class Cascade:
         passages, firsts = passages_of(batch, rule.words, rule.overlap)
         if passages.size == batch.size:
             return self._route(passages, threads)
-        scores, stages = self._route(passages, threads, (firsts, rule.most_routed, float(rule.decisive)))
+        scores, stages = self._route(passages, threads, firsts)
         levels = float(rule.whole_from), float(rule.context_from)
         read = contexts(passages.starts, passages.ends, scores, firsts, rule.context_bytes, *levels)
         wider = passages._replace(starts=passages.starts[read[:, 1]], ends=passages.ends[read[:, 2]])
@@ -100,17 +101,20 @@ class Cascade:
         return combine(scores, stages, firsts, read, *answers, self._denying_stage, float(rule.denial))
 
     def _route(
-        self, batch: Batch, threads: int, limits: tuple[Int64s, int, float] | None = None
+        self, batch: Batch, threads: int, firsts: Int64s | None = None
     ) -> tuple[Floats, NDArray[np.uint8]]:
-        """Score texts, each by the first stage that is sure of it. `limits` are those of `most_suspect`."""
+        """Score texts, each by the first stage that is sure of it. `firsts` groups passages by comment."""
         logits = self._logits(0, batch, threads, [])
         scores = latest = self.stages[0].probabilities(logits)
         answered_by = np.zeros(batch.size, np.uint8)
-        rows = np.arange(batch.size)
+        rows, rule = np.arange(batch.size), self.reading.passages
         for index, gate in enumerate(self._gates, start=1):
-            unsure = gate(batch, latest)
-            if limits is not None and len(unsure):
-                unsure = unsure[most_suspect(rows[unsure], scores, *limits)]
+            if firsts is None or rule is None:
+                unsure = gate(batch, latest, 1.0)
+            else:
+                unsure = gate(batch, latest, stakes(scores, firsts, float(rule.full_stake))[rows])
+                kept = most_suspect(rows[unsure], scores, firsts, rule.most_routed, float(rule.decisive))
+                unsure = unsure[kept]
             if not len(unsure):
                 break
             rows, batch = rows[unsure], batch.take(unsure)

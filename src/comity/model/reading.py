@@ -25,6 +25,8 @@ class Passages:
     """How many of a comment's passages a stage may pass on: those with the highest scores."""
     decisive: float = 0.9
     """Once a passage is settled with this score, none with a lower one is passed on."""
+    full_stake: float = 0.5
+    """The score from which a passage is routed as readily as if it stood alone. See `stakes`."""
     context_bytes: int = 320
     """The worst passage is read again with as many neighbours as fit in this."""
     whole_from: float = 0.05
@@ -41,9 +43,8 @@ class Passages:
             or self.overlap >= self.words
         ):
             raise ValueError("its passages have impossible sizes")
-        if not all(
-            0 <= level <= 20 for level in (self.decisive, self.whole_from, self.context_from, self.denial)
-        ):
+        levels = (self.decisive, self.full_stake, self.whole_from, self.context_from, self.denial)
+        if not all(0 <= level <= 20 for level in levels):
             raise ValueError("its passages have impossible scores")
 
 
@@ -67,6 +68,25 @@ def _top(scores: Floats, row: int) -> float:
     for score in scores[row]:
         top = max(top, score)
     return top
+
+
+@kernel
+def stakes(scores: Floats, firsts: Int64s, full_from: float) -> Floats:
+    """Return how much of its comment's score each passage decides, from 0 to 1.
+
+    That is its share of the scores of all the comment's passages, or else its own score over `full_from`. So
+    a mild sentence among many is seldom passed on, and a suspect one is, however long the comment.
+    """
+    found = np.empty(len(scores), np.float32)
+    for comment in range(len(firsts) - 1):
+        total = 0.0
+        for passage in range(firsts[comment], firsts[comment + 1]):
+            found[passage] = _top(scores, passage)
+            total += found[passage]
+        for passage in range(firsts[comment], firsts[comment + 1]):
+            whole = min(total, full_from)
+            found[passage] = found[passage] / whole if found[passage] < whole else 1
+    return found
 
 
 @kernel

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.adapting.examples import texts_read
-from comity.model.reading import Passages
+from comity.model.reading import Passages, stakes
+from comity.text.arrays import Floats
 from comity.text.batch import Batch
 from comity.text.words import split_batch
 from comity.training.data.examples import Examples
@@ -20,13 +21,21 @@ class HeldOut:
     examples: Examples
     texts: Batch
     owners: NDArray[np.intp]  # The comment of each text, in order.
+    rule: Passages | None
 
     @classmethod
     def of(cls, examples: Examples, rule: Passages | None) -> Self:
         """With passages, the texts are those and each short comment as a whole."""
         texts, owners = texts_read(examples.batch, rule)
         worded = np.flatnonzero(np.diff(split_batch(texts)[1]))
-        return cls(examples, texts.take(worded), owners[worded])
+        return cls(examples, texts.take(worded), owners[worded], rule)
+
+    def stakes(self, scores: Floats) -> Floats:
+        """Each text's stake in its comment, as a cascade counts it. A whole comment stands alone."""
+        comments = self.examples.batch.take(self.owners)
+        whole = (self.texts.starts == comments.starts) & (self.texts.ends == comments.ends)
+        firsts = np.flatnonzero(np.r_[whole | (np.diff(self.owners, prepend=-1) > 0), True])
+        return stakes(scores, firsts, float(self.rule.full_stake) if self.rule else 0.0)
 
     def pooled(self, values: NDArray[F]) -> NDArray[F]:
         """From a row for each text to a row for each comment, with the highest of its values."""

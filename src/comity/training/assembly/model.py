@@ -8,14 +8,16 @@ import numpy as np
 from comity.model.cascade import Band, Link
 from comity.model.labels import labels_of
 from comity.model.model import DEFAULT_MODE, Model
-from comity.model.reading import Reading
+from comity.model.reading import NORMALISER, Reading
+from comity.scorers.scorer import Part
 from comity.text.arrays import Floats
 from comity.training.assembly.calibration import choose_thresholds
 from comity.training.assembly.held_out import HeldOut
-from comity.training.assembly.members import Member, as_stages
-from comity.training.assembly.router import familiar_words
+from comity.training.assembly.members import Member, Runner, as_stages
+from comity.training.assembly.router import familiar_words, fit_routers
 from comity.training.assembly.routing import Point, Routing, other_bands, sweep
 from comity.training.data.corpus import Corpus
+from comity.training.data.examples import concatenated
 from comity.training.settings import Cascade, Settings
 
 
@@ -27,7 +29,7 @@ class Trained:
 
 
 def assemble(
-    stages: list[Member], settings: Settings, corpus: Corpus, held: HeldOut, reading: Reading, seed: int
+    stages: list[Member], settings: Settings, corpus: Corpus, held: HeldOut, run: Runner, seed: int
 ) -> Trained:
     sources, counted = corpus.sources, corpus.budget_rows[held.owners]
     chosen = sources.thresholds if sources else {}
@@ -35,7 +37,7 @@ def assemble(
     modes: dict[str, list[Link]] = {DEFAULT_MODE: []}
     others: dict[str, list[Link]] = {}
     if isinstance(settings, Cascade) and settings.budgets:
-        routing = Routing.fit(stages, held.texts, counted, familiar_words(corpus.train), thresholds, seed)
+        routing = Routing(stages, _routers(stages, corpus, held, run, thresholds, seed), held, counted)
         modes = {"fast": [], DEFAULT_MODE: routing.links(settings.budgets)}
         if len(settings.accurate_budgets) == len(settings.budgets):
             modes["accurate"] = routing.links(settings.accurate_budgets)
@@ -45,6 +47,7 @@ def assemble(
         modes, others = {DEFAULT_MODE: [band] * (len(stages) - 1)}, other_bands(band, len(stages) - 1)
 
     labels = labels_of(thresholds, tuple(sources.optional) if sources else ())
+    reading = Reading(NORMALISER, held.rule)
     model = Model(
         labels, [part for stage in stages for part in stage.parts], as_stages(stages), modes, reading=reading
     )
@@ -56,3 +59,18 @@ def assemble(
     return Trained(
         model.with_thresholds(thresholds), scores, sweep(stages, others, held, counted, thresholds)
     )
+
+
+def _routers(
+    stages: list[Member], corpus: Corpus, held: HeldOut, run: Runner, thresholds: dict[str, float], seed: int
+) -> list[Part]:
+    """Routers learn from the held-out comments, and from the rows that were kept for them."""
+    texts, answers = held.texts, [stage.scores() for stage in stages]
+    if corpus.routed:
+        texts = HeldOut.of(concatenated([held.examples, corpus.routed]), held.rule).texts
+        added, logits = texts.take(slice(held.texts.size, None)), []
+        for number, (member, stage) in enumerate(zip(stages, as_stages(stages), strict=True)):
+            logits += [run(part, len(thresholds), added) for part in member.parts]
+            answers[number] = np.concatenate([answers[number], stage.probabilities(np.hstack(logits))])
+    limits = np.array(list(thresholds.values()), np.float32)
+    return fit_routers(texts, answers, limits, familiar_words(corpus.train), seed)

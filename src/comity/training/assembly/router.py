@@ -1,5 +1,7 @@
 """The router in training. `comity.scorers.router` describes it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import nn
@@ -43,8 +45,18 @@ def familiar_words(train: Examples) -> Bytes:
     return np.packbits(bits, bitorder="little")
 
 
-def fit_router(batch: Batch, scores: Floats, changes: Floats, familiar: Bytes, seed: int) -> Part:
-    """The stages must not have trained on these comments, or they would agree too well on them."""
+def fit_routers(
+    batch: Batch, answers: Sequence[Floats], thresholds: Floats, familiar: Bytes, seed: int
+) -> list[Part]:
+    """From each stage's scores to a router for each but the last, which predicts how far the last differs.
+
+    The earlier stages must not have trained on these texts, or they would agree too well on them.
+    """
+    *earlier, last = answers
+    return [_fit(batch, scores, change(scores, last, thresholds), familiar, seed) for scores in earlier]
+
+
+def _fit(batch: Batch, scores: Floats, changes: Floats, familiar: Bytes, seed: int) -> Part:
     torch.manual_seed(seed)
     random, table = np.random.default_rng(seed), zero_table(_BUCKETS, EMBEDDING)
     nn.init.normal_(table.weight, std=0.01)

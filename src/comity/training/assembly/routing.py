@@ -1,8 +1,7 @@
 """Choosing a cascade's links on held-out comments, and what other links would give."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +10,9 @@ from comity.evaluation.metrics import measure
 from comity.model.cascade import Band, Link, Route
 from comity.scorers.router import Router, costs
 from comity.scorers.scorer import Part
-from comity.text.arrays import Bytes, Floats
-from comity.text.batch import Batch
+from comity.text.arrays import Floats
 from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member
-from comity.training.assembly.router import change, fit_router
 
 _EDGES = (0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0)
 _BUDGET_FACTORS = (0, 0.25, 0.5, 1, 2, 4, 16, 64)
@@ -33,53 +30,39 @@ class Point:
 
 
 def route(
-    stages: Sequence[Member], links: Sequence[Link], batch: Batch
+    stages: Sequence[Member], links: Sequence[Link], held: HeldOut
 ) -> tuple[Floats, list[NDArray[np.intp]]]:
-    """Return the cascade's held-out scores, and the rows that each stage reads."""
+    """Return the cascade's scores on the held-out texts, and the rows that each stage reads."""
     scores = stages[0].scores()
     reached = [np.arange(len(scores))]
     for stage, link in zip(stages[1:], links, strict=False):
-        rows = reached[-1]
-        reached.append(rows[link.gate(scores.shape[1])(batch.take(rows), scores[rows])])
+        rows, gate = reached[-1], link.gate(scores.shape[1])
+        reached.append(rows[gate(held.texts.take(rows), scores[rows], held.stakes(scores)[rows])])
         scores[reached[-1]] = stage.scores()[reached[-1]]
     return scores, reached
 
 
 @dataclass(frozen=True)
 class Routing:
-    """After each stage but the last, a router that predicts how far the last would change its answer."""
+    """Sets the routing thresholds of routers, one after each stage but the last."""
 
-    stages: Sequence[Member]  # With their logits on `texts`.
+    stages: Sequence[Member]
     routers: Sequence[Part]
-    texts: Batch  # Those on which budgets are counted.
-
-    @classmethod
-    def fit(
-        cls,
-        stages: Sequence[Member],
-        texts: Batch,
-        counted: NDArray[np.bool_],
-        familiar: Bytes,
-        thresholds: Mapping[str, float],
-        seed: int,
-    ) -> Self:
-        final, limits = stages[-1].scores(), np.array(list(thresholds.values()), np.float32)
-        answers = (stage.scores() for stage in stages[:-1])
-        routers = [
-            fit_router(texts, scores, change(scores, final, limits), familiar, seed) for scores in answers
-        ]
-        rows = np.flatnonzero(counted)
-        return cls([replace(stage, logits=stage.logits[rows]) for stage in stages], routers, texts.take(rows))
+    held: HeldOut
+    counted: NDArray[np.bool_]  # The held-out texts on which budgets are counted.
 
     def links(self, budgets: Sequence[float]) -> list[Link]:
         """Set each routing threshold so that the next stage reads at most its share of all the text."""
         links: list[Link] = []
-        sizes = costs(self.texts)
+        texts, sizes = self.held.texts, costs(self.held.texts)
+        total = sizes[self.counted].sum(dtype=float)
         for router, budget in zip(self.routers, budgets, strict=True):
-            scores, (*_, rows) = route(self.stages, links, self.texts)
-            worth = Router(router, scores.shape[1]).worth(self.texts.take(rows), scores[rows])
+            scores, (*_, rows) = route(self.stages, links, self.held)
+            rows = rows[self.counted[rows]]
+            worth = Router(router, scores.shape[1]).worth(texts.take(rows), scores[rows])
+            worth *= self.held.stakes(scores)[rows]
             order = np.argsort(-worth)
-            over = worth[order][np.cumsum(sizes[rows][order], dtype=float) > budget * sizes.sum(dtype=float)]
+            over = worth[order][np.cumsum(sizes[rows][order], dtype=float) > budget * total]
             # A little above the first text left out, so that the last bits of its score never decide.
             links.append(Route(router, float(over[0]) * 1.0001 if len(over) else 0.0))
         return links
@@ -104,7 +87,7 @@ def sweep(
     """Measure each choice of links, cheapest first. Time is that of the `counted` texts."""
     sizes, comments, points = costs(held.texts) * counted, held.examples, []
     for name, links in choices.items():
-        scores, reached = route(stages, links, held.texts)
+        scores, reached = route(stages, links, held)
         seconds = sum(stage.seconds * sizes[rows].sum() for stage, rows in zip(stages, reached, strict=True))
         limits = list(thresholds.values())
         found = measure(

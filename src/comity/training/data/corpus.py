@@ -26,6 +26,8 @@ class Corpus:
     """The rows of `held` on which routing budgets are counted."""
     line_groups: list[int] = field(default_factory=list)
     sources: Sources | None = None
+    routed: Examples | None = None
+    """Training rows that the cheaper stages never see, for the routers to learn from."""
 
     @classmethod
     def of_file(cls, train: Examples, held: Examples, seed: int) -> Self:
@@ -42,4 +44,4 @@ class Corpus:
         budget_rows = mix.held_sources[usable] == sources.budget_source
         rounds = mix.rounds() or [train.labelled()]
         counted = budget_rows if budget_rows.any() else ~budget_rows
-        return cls(train, held, rounds, distil, counted, mix.line_groups, sources)
+        return cls(train, held, rounds, distil, counted, mix.line_groups, sources, mix.for_routers())

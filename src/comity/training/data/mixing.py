@@ -120,12 +120,19 @@ class Mix:
             weights = _balancing(each.positive) * each.source.weight
             distil = np.isin(np.arange(len(weights)), self._ranked(each, 3)[: each.source.distil])
             drawn = _generator(self.seed, each.source, 4).random(len(weights)) < weights
-            kept = np.flatnonzero(drawn | distil)
+            kept = np.setdiff1d(np.flatnonzero(drawn | distil), self._routed(each))
             weights = np.where(distil, weights, np.maximum(weights, 1))
             parts.append((each, replace(each.data, weights=weights).take(kept)))
             asked.append(total + np.flatnonzero(distil[kept]))
             total += len(kept)
         return self._with_derived(parts, random.Random(self.seed), 2), np.concatenate(asked)
+
+    def for_routers(self) -> Examples:
+        return concatenated([each.examples(self._routed(each)) for each in self.sets]).labelled()
+
+    def _routed(self, rows: _Rows) -> NDArray[np.intp]:
+        order = _generator(self.seed, rows.source, 5).permutation(len(rows.data.texts))
+        return order[: rows.source.router_rows]
 
     def _ranked(self, rows: _Rows, purpose: int) -> NDArray[np.intp]:
         """A random order in which short rows and hard ones tend to come first."""

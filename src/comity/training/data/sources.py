@@ -41,6 +41,7 @@ class Source:
     rounds: list[NonNegativeInt] = field(default_factory=list)  # How many rows the judge draws in each round.
     weight: NonNegativeFloat = 1.0  # Of each row, for the cheaper stages.
     distil: NonNegativeInt = 0  # How many rows the judge labels for the cheaper stages.
+    router_rows: NonNegativeInt = 0  # How many training rows the routers get in place of those stages.
     dev_rows: NonNegativeInt = 500  # The most rows that are held out.
     dev_weight: NonNegativeFloat = 1.0  # Of each of those, in calibration and thresholds.
     credit: str = ""

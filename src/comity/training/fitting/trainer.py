@@ -9,7 +9,7 @@ import numpy as np
 from comity.errors import InputError
 from comity.model import storage
 from comity.model.model import Model
-from comity.model.reading import NORMALISER, Passages, Reading
+from comity.model.reading import NORMALISER, Passages
 from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member, blended, calibrated, combined
 from comity.training.assembly.model import Trained, assemble
@@ -44,8 +44,7 @@ class Trainer:
     def run(self, steps: Steps) -> Trained:
         """Train what is left to train."""
         stages = self.stages(steps)
-        reading = Reading(NORMALISER, self._passages)
-        trained = assemble(stages, self.plan.settings, self._corpus, self._held, reading, self.seed)
+        trained = assemble(stages, self.plan.settings, self._corpus, self._held, steps.logits, self.seed)
         trained.model.training.update(
             recipe=self.plan.name,
             task=self.plan.settings.task,
