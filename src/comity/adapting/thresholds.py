@@ -76,7 +76,7 @@ def choose(
     overall = _Question.of(judged.max(axis=1), truth, weights)
 
     def reaching(scores: Floats, thresholds: Mapping[str, float]) -> Flags:
-        return np.any(scores >= [thresholds.get(label, np.inf) for label in labels], axis=1)
+        return np.asarray(np.any(scores >= [thresholds.get(label, np.inf) for label in labels], axis=1))
 
     block: dict[str, float] = {}
     notes: list[str] = []

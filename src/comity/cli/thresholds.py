@@ -1,7 +1,7 @@
 """`comity thresholds`: turn labelled comments and a target into a policy."""
 
 from pathlib import Path
-from typing import Annotated, Final
+from typing import Annotated, Literal
 
 import typer
 
@@ -19,7 +19,7 @@ from comity.cli.options import AllLabels, Encoding, Model, TextColumn, Threads
 from comity.detector import load
 from comity.errors import InputError
 
-_FIGURES: Final = ("precision", "recall", "share")
+_FIGURES: tuple[Literal["precision", "recall", "share"], ...] = ("precision", "recall", "share")
 
 _Precision = Annotated[float | None, typer.Option(help="The share of flagged comments that must be toxic.")]
 _Recall = Annotated[float | None, typer.Option(help="The share of toxic comments that must be flagged.")]

@@ -34,7 +34,7 @@ FREE_BYTES = 64_000_000
 MAX_MEMBERS = 200_000
 ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 
-DAMAGE: tuple[type[Exception], ...] = (
+DAMAGE: tuple[Any, ...] = (  # Classes of exception, though ISA-L's stub calls its own an instance.
     EOFError,
     OSError,
     gzip_error,

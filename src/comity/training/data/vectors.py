@@ -91,7 +91,7 @@ def find_spacy_model(source: str) -> tuple[Path, dict[str, Any]]:
 def _from_spacy(source: str) -> Vectors:
     folder, meta = find_spacy_model(source)
     from spacy.strings import StringStore
-    from spacy.vectors import Vectors as SpacyVectors  # type: ignore[import-not-found]
+    from spacy.vectors import Vectors as SpacyVectors
 
     if meta.get("vectors", {}).get("mode") == "floret":
         raise InputError(f"{source} has floret vectors, which list no words. Use its .vec file instead.")
