@@ -117,6 +117,11 @@ def test_words_that_are_toxic_only_together_are_found():
     assert words(text, evidence(text, [], scale, scale)) == ["go away"]
 
 
+def test_a_model_that_flags_the_stand_in_still_points_at_one_word():
+    text, scale = "we read this zapzap article", scale_for("zapzap|example")
+    assert words(text, evidence(text, [], scale, scale)) == ["zapzap"]
+
+
 def test_a_word_that_its_sentence_denies_is_spared():
     text, scale = "Ann is no idiot. Bob is an idiot.", scale_for("(?<!no )idiot")
     assert [span.start for span in evidence(text, [], scale, scale)] == [text.rindex("idiot")]

@@ -53,11 +53,11 @@ def overwritten(text: str, ranges: Iterable[Range], filler: str) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def with_stand_ins(text: str, ranges: Iterable[Range], start: int, end: int) -> str:
+def with_stand_ins(text: str, ranges: Iterable[Range], start: int, end: int, stand_in: str = STAND_IN) -> str:
     """Return `text[start:end]` with the stand-in for each of the ranges, which are in order and apart."""
     pieces = []
     for first, last in ranges:
-        pieces += [text[start:first], STAND_IN]
+        pieces += [text[start:first], stand_in]
         start = last
     return "".join([*pieces, text[start:end]])
 
