@@ -2,11 +2,12 @@ import random
 
 import numpy as np
 
+from comity.model.cascade import Band, Route
 from comity.model.reading import Passages
 from comity.scorers.router import Router, costs
 from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member
-from comity.training.assembly.router import change, fit_routers
+from comity.training.assembly.router import boosting, change, fit_routers
 from comity.training.assembly.routing import Routing, route
 from comity.training.data.examples import Examples
 
@@ -32,10 +33,27 @@ def test_a_router_finds_where_a_stage_is_confidently_wrong():
     unseen, differs, stages = stages_that_differ_on("never", seed=1)
     worth, sizes = Router(router, 1).worth(unseen.texts, stages[0].scores()), costs(unseen.texts)
     assert worth[differs].min() > worth[~differs].max()
-    routing = Routing(stages, [router], unseen, np.ones(600, bool))
+    routing = Routing(stages, [Route(router, 0)], unseen, np.ones(600, bool))
     for budget in (0, 0.1, 0.5, 1):
         _, (_, passed) = route(stages, routing.links([budget]), unseen)
         assert budget - 0.02 <= sizes[passed].sum() / sizes.sum() <= budget
+
+    # The first stage's scores are all in this band, which passes on the short texts whatever the router says.
+    routing = Routing(stages, [Route(router, 0, band=Band(0, 0.5), band_bytes=9)], unseen, np.ones(600, bool))
+    _, (_, passed) = route(stages, routing.links([0.9]), unseen)
+    assert set(np.flatnonzero(~differs)) < set(passed) < set(range(600))
+    assert sizes[route(stages, routing.links([0.1]), unseen)[1][1]].sum() / sizes.sum() <= 0.1
+
+
+def test_text_unlike_that_of_the_budget_is_worth_more():
+    held, _, stages = stages_that_differ_on("never", seed=0)
+    answers = [stage.scores() for stage in stages]
+    (plain,) = fit_routers(held.texts, answers, np.array([0.5], "f"), np.zeros(1, np.uint8), seed=0)
+    texts = held_out(["a b never c d", "a b c Helsinki", "kiitos paljon avusta taas kerran"]).texts
+    before, after = (
+        Router(each, 1).worth(texts, answers[0][:3]) for each in (plain, boosting(plain, held.examples))
+    )
+    assert (after > before).tolist() == [False, False, True]
 
 
 def test_held_out_passages_share_a_stake_and_whole_comments_do_not():

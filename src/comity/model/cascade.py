@@ -31,18 +31,31 @@ class Band(NamedTuple):
 
 
 class Route(NamedTuple):
-    """A text is passed on when the expected change for each byte, times its stake, is above `threshold`."""
+    """A text is passed on when the expected change for each byte, times its stake, is above `threshold`.
+
+    So is a short one in `band`. A router cannot tell which insults are denied or quoted, and a short text
+    costs little to confirm.
+    """
 
     router: Part
     threshold: float
     longest: int = MAX_TEXT_BYTES  # No text of more bytes is passed on.
+    band: Band = Band(0, 0)
+    band_bytes: int = 0
 
     def gate(self, labels: int) -> Gate:
         router = Router(self.router, labels)
-        return lambda batch, scores, stake: (
-            (router.worth(batch, scores) * stake > self.threshold)
-            & (batch.ends - batch.starts <= self.longest)
-        ).nonzero()[0]
+
+        def passed(batch: Batch, scores: Floats, stake: Floats | float) -> NDArray[np.intp]:
+            wanted = router.worth(batch, scores) * stake > self.threshold
+            wanted[self.in_band(batch, scores)] = True
+            return (wanted & (batch.ends - batch.starts <= self.longest)).nonzero()[0]
+
+        return passed
+
+    def in_band(self, batch: Batch, scores: Floats) -> NDArray[np.intp]:
+        rows = _within(scores, float(self.band.low), float(self.band.high))
+        return np.compress(batch.ends[rows] - batch.starts[rows] <= self.band_bytes, rows)
 
 
 Link = Band | Route

@@ -18,7 +18,8 @@ def from_format_1(manifest: dict[str, Any], folder: Path) -> dict[str, Any]:
     def link(entry: dict[str, Any]) -> dict[str, Any]:
         if "router" not in entry:
             return entry
-        return {"router": entry["router"], "threshold": entry["price"], "longest": _LONGEST_ROUTED}
+        limits = {"longest": _LONGEST_ROUTED, "band": [0, 0], "band_bytes": 0}
+        return {"router": entry["router"], "threshold": entry["price"], **limits}
 
     thresholds = {name: manifest["thresholds"][name] for name in manifest["labels"]}
     return manifest | {

@@ -25,7 +25,7 @@ class Passages:
     """How many of a comment's passages a stage may pass on: those with the highest scores."""
     decisive: float = 0.9
     """Once a passage is settled with this score, none with a lower one is passed on."""
-    full_stake: float = 0.5
+    full_stake: float = 0.2
     """The score from which a passage is routed as readily as if it stood alone. See `stakes`."""
     context_bytes: int = 320
     """The worst passage is read again with as many neighbours as fit in this."""

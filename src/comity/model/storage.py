@@ -42,7 +42,7 @@ def write(model: Model, folder: Path) -> None:
         if isinstance(link, Band):
             return link._asdict()
         number, _ = routers.setdefault(id(link.router), (len(routers) + 1, link.router))
-        return {"router": number, "threshold": link.threshold, "longest": link.longest}
+        return link._asdict() | {"router": number}
 
     modes = {mode: [entry(link) for link in links] for mode, links in model.modes.items()}
     stages = [
@@ -105,7 +105,9 @@ def _parse(manifest: dict[str, Any], folder: Path) -> Model:
 
     def link(entry: dict[str, Any]) -> Link:
         if "router" in entry:
-            return Route(routers[entry["router"]], float(entry["threshold"]), int(entry["longest"]))
+            limits = float(entry["threshold"]), int(entry["longest"])
+            band = Band(*map(float, entry["band"])), int(entry["band_bytes"])
+            return Route(routers[entry["router"]], *limits, *band)
         return Band(float(entry["low"]), float(entry["high"]))
 
     model = Model(

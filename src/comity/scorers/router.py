@@ -3,6 +3,9 @@
 A score alone cannot show where a stage is confidently wrong, as the screen is about negation and about hate
 with no rude word. So the router also reads the words, through a small hashed table of its own. It also knows
 the share of them that the screen seldom met in training, and the share of bytes outside ASCII.
+
+A budget is counted on one kind of text. Text made of other words, as another language is, would get too
+little of the later stages by that measure, so its worth is multiplied by a boost.
 """
 
 import numpy as np
@@ -22,6 +25,8 @@ EMBEDDING = LANES
 CALL_BYTES = 60
 """What a stage spends on a comment beyond its text, as so many bytes of text."""
 
+_PRIOR_WORDS = 3  # Added to a text's count, so that a name or two earn no boost.
+
 
 class Router:
     def __init__(self, part: Part, labels: int) -> None:
@@ -31,7 +36,11 @@ class Router:
         else:  # Format 1 lacks the two shares.
             hidden = part.array("hidden", np.float32, None, labels + 1 + EMBEDDING + 1)
             hidden, familiar = np.insert(hidden, [labels + 1] * 2, 0, axis=1), np.zeros(1, np.uint8)
+        boosts = "usual" in part.arrays
         self._weights = (
+            part.array("usual", np.uint8, None) if boosts else familiar,
+            part.number("unusual_percent", 0, 100) / 100 if boosts else 1.0,
+            float(part.number("boost", 1, 1000) if boosts else 1),
             familiar,
             part.array("word_rows", np.int8, None, EMBEDDING),
             np.ascontiguousarray(hidden),
@@ -39,7 +48,7 @@ class Router:
         )
 
     def worth(self, batch: Batch, scores: Floats) -> Floats:
-        """Return each comment's expected change, from 0 to 1, divided by its cost."""
+        """Return each comment's expected change, from 0 to 1, times any boost and divided by its cost."""
         return _changes(*batch, scores, *self._weights) / costs(batch)
 
 
@@ -48,21 +57,25 @@ def costs(batch: Batch) -> Floats:
 
 
 @step
-def describe(scores: Floats, text: Bytes, hashes: Hashes, familiar: Bytes, features: Floats) -> None:
-    """Write a text's logits, the log of its size and the two shares, all at about unit scale.
+def _missing(hashes: Hashes, words: Bytes) -> int:
+    """Count the hashes that a Bloom filter, with one bit for each word, lacks."""
+    known = 0
+    for word in hashes:
+        bit = bucket(word, 8 * len(words))
+        known += words[bit >> 3] >> (bit & 7) & 1
+    return len(hashes) - int(known)
 
-    `familiar` is a Bloom filter with one bit for each word.
-    """
+
+@step
+def describe(scores: Floats, text: Bytes, hashes: Hashes, familiar: Bytes, features: Floats) -> None:
+    """Write a text's logits, the log of its size and the two shares, all at about unit scale."""
     for label in range(len(scores)):
         features[label] = np.log((scores[label] + 1e-5) / (1 - scores[label] + 1e-5)) / 4
-    known = wide = 0
-    for word in hashes:
-        bit = bucket(word, 8 * len(familiar))
-        known += familiar[bit >> 3] >> (bit & 7) & 1
+    wide = 0
     for byte in text:
         wide += byte >> 7
     features[len(scores)] = np.log(len(text) + 1.0) / 2 - 2
-    features[len(scores) + 1] = 3 * (len(hashes) - known) / max(len(hashes), 1)
+    features[len(scores) + 1] = 3 * _missing(hashes, familiar) / max(len(hashes), 1)
     features[len(scores) + 2] = wide / max(len(text), 1)
 
 
@@ -73,6 +86,9 @@ def _changes(
     ends: Int64s,
     normaliser: int,
     scores: Floats,
+    usual: Bytes,
+    unusual_share: float,
+    boost: float,
     familiar: Bytes,
     word_rows: Int8s,
     hidden: Floats,
@@ -104,4 +120,6 @@ def _changes(
                 total += hidden[unit, feature] * features[feature]
             logit += max(total, np.float32(0)) * output[unit]
         changes[text] = 1 / (1 + np.exp(-logit)) if count else 0
+        if _missing(words.hashes[:count], usual) > unusual_share * (count + _PRIOR_WORDS):
+            changes[text] *= boost
     return changes

@@ -117,6 +117,7 @@ class Cascade(Common):
     # The share of all text that each later stage may read. With these, learned routers replace the band.
     budgets: tuple[Probability, ...] = ()
     accurate_budgets: tuple[Probability, ...] = ()  # The same for a second mode, `accurate`.
+    band_bytes: CountOrNone = 0  # With budgets, the band still applies to texts up to this size.
     blend: bool = False  # Whether a stage blends its answer with that of the stage before it.
     shares: tuple[
         Probability, ...

@@ -5,7 +5,7 @@ from os import cpu_count
 
 import numpy as np
 
-from comity.model.cascade import Band, Link
+from comity.model.cascade import Band, Link, Route
 from comity.model.labels import labels_of
 from comity.model.model import DEFAULT_MODE, Model
 from comity.model.reading import NORMALISER, Reading
@@ -14,11 +14,13 @@ from comity.text.arrays import Floats
 from comity.training.assembly.calibration import choose_thresholds
 from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member, Runner, as_stages
-from comity.training.assembly.router import familiar_words, fit_routers
+from comity.training.assembly.router import boosting, familiar_words, fit_routers
 from comity.training.assembly.routing import Point, Routing, other_bands, sweep
 from comity.training.data.corpus import Corpus
 from comity.training.data.examples import concatenated
 from comity.training.settings import Cascade, Settings
+
+_ROUTED_REPEATS = 4  # The rows that are kept for the routers are few, and hold the hard cases.
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,15 @@ def assemble(
     modes: dict[str, list[Link]] = {DEFAULT_MODE: []}
     others: dict[str, list[Link]] = {}
     if isinstance(settings, Cascade) and settings.budgets:
-        routing = Routing(stages, _routers(stages, corpus, held, run, thresholds, seed), held, counted)
+        band, routers = (
+            Band(settings.low, settings.high),
+            _routers(stages, corpus, held, run, thresholds, seed),
+        )
+        if not counted.all():
+            usual = corpus.held.take(np.flatnonzero(corpus.budget_rows))
+            routers = [boosting(router, usual) for router in routers]
+        routes = [Route(router, 0, band=band, band_bytes=settings.band_bytes) for router in routers]
+        routing = Routing(stages, routes, held, counted)
         modes = {"fast": [], DEFAULT_MODE: routing.links(settings.budgets)}
         if len(settings.accurate_budgets) == len(settings.budgets):
             modes["accurate"] = routing.links(settings.accurate_budgets)
@@ -72,5 +82,8 @@ def _routers(
         for number, (member, stage) in enumerate(zip(stages, as_stages(stages), strict=True)):
             logits += [run(part, len(thresholds), added) for part in member.parts]
             answers[number] = np.concatenate([answers[number], stage.probabilities(np.hstack(logits))])
-    limits = np.array(list(thresholds.values()), np.float32)
-    return fit_routers(texts, answers, limits, familiar_words(corpus.train), seed)
+    limits, rows = np.array(list(thresholds.values()), np.float32), np.arange(texts.size)
+    rows = rows.repeat(np.where(rows < held.texts.size, 1, _ROUTED_REPEATS))
+    return fit_routers(
+        texts.take(rows), [each[rows] for each in answers], limits, familiar_words(corpus.train), seed
+    )

@@ -1,6 +1,7 @@
 """The router in training. `comity.scorers.router` describes it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -20,6 +21,7 @@ _BUCKETS, _UNITS = 2**16, 32
 _BATCH, _EPOCHS, _LEAST_STEPS = 128, 4, 200
 _RATE, _TABLE_RATE = 0.005, 0.02
 _FLIP = 0.5
+_UNUSUAL_PERCENT, _BOOST = 40, 3
 _FAMILIAR_USES, _BITS_PER_WORD = 5, 24
 
 
@@ -43,6 +45,12 @@ def familiar_words(train: Examples) -> Bytes:
     bits = np.zeros(_BITS_PER_WORD * (len(familiar) + 1), bool)
     bits[_buckets(familiar, len(bits))] = True
     return np.packbits(bits, bitorder="little")
+
+
+def boosting(router: Part, usual: Examples) -> Part:
+    """Let a router pass on more of the text whose words are unlike those of `usual`."""
+    settings = {"unusual_percent": _UNUSUAL_PERCENT, "boost": _BOOST}
+    return replace(router, settings=settings, arrays={**router.arrays, "usual": familiar_words(usual)})
 
 
 def fit_routers(

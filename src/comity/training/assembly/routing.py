@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from comity.evaluation.metrics import measure
 from comity.model.cascade import Band, Link, Route
 from comity.scorers.router import Router, costs
-from comity.scorers.scorer import Part
 from comity.text.arrays import Floats
 from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member
@@ -47,24 +46,29 @@ class Routing:
     """Sets the routing thresholds of routers, one after each stage but the last."""
 
     stages: Sequence[Member]
-    routers: Sequence[Part]
+    routes: Sequence[Route]  # Their thresholds are ignored.
     held: HeldOut
     counted: NDArray[np.bool_]  # The held-out texts on which budgets are counted.
 
     def links(self, budgets: Sequence[float]) -> list[Link]:
-        """Set each routing threshold so that the next stage reads at most its share of all the text."""
+        """Set each routing threshold so that the next stage reads at most its share of all the text.
+
+        A band that would overrun the budget by itself is dropped.
+        """
         links: list[Link] = []
         texts, sizes = self.held.texts, costs(self.held.texts)
         total = sizes[self.counted].sum(dtype=float)
-        for router, budget in zip(self.routers, budgets, strict=True):
+        for link, budget in zip(self.routes, budgets, strict=True):
             scores, (*_, rows) = route(self.stages, links, self.held)
             rows = rows[self.counted[rows]]
-            worth = Router(router, scores.shape[1]).worth(texts.take(rows), scores[rows])
+            worth = Router(link.router, scores.shape[1]).worth(texts.take(rows), scores[rows])
             worth *= self.held.stakes(scores)[rows]
+            worth[link.in_band(texts.take(rows), scores[rows])] = 1  # Above any router's, so counted first.
             order = np.argsort(-worth)
             over = worth[order][np.cumsum(sizes[rows][order], dtype=float) > budget * total]
             # A little above the first text left out, so that the last bits of its score never decide.
-            links.append(Route(router, float(over[0]) * 1.0001 if len(over) else 0.0))
+            threshold = float(over[0]) * 1.0001 if len(over) else 0.0
+            links.append(link._replace(threshold=threshold, band_bytes=link.band_bytes * (threshold < 1)))
         return links
 
     def other_budgets(self, chosen: Sequence[float]) -> dict[str, list[Link]]:

@@ -73,7 +73,7 @@ class Fitter:
         objective = Objective(learner, settings, len(held.labels), self.corpus.line_groups, passages)
         inputs: list[object] = [
             settings,
-            passages,
+            passages and (passages.words, passages.overlap),  # The other rules apply only in scoring.
             seed,
             self.corpus.line_groups,
             *self._pretrained(settings),

@@ -44,6 +44,6 @@ class Steps:
 
 def digest(part: Part) -> str:
     state = hashlib.sha256(repr(part.settings).encode() + part.graph)
-    for array in part.arrays.values():
+    for _, array in sorted(part.arrays.items()):  # A stored part's arrays come in any order.
         state.update(np.ascontiguousarray(array).data)
     return state.hexdigest()
