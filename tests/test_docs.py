@@ -28,7 +28,7 @@ def steps(page):
             yield code
         elif language == "sh" and not note:
             for line in code.replace("\\\n", " ").splitlines():
-                if re.search(r"(^|\| )comity ", line):
+                if re.search(r"(^|\| |&& )comity ", line):
                     command = ["bash", "-o", "pipefail", "-c", line]
                     yield f"__import__('subprocess').run({command!r}, check=True)"
 

@@ -121,7 +121,11 @@ def test_decisions_teach_a_model_that_is_used_once_it_is_switched_to(run, databa
 
 @pytest.mark.parametrize("count", [0, 8, 120])
 def test_decisions_that_support_no_change_write_nothing(run, database, count):
-    decide_all(run, database, ["", *chat(count)], lambda text: random.random() < 0.5, sample="1")
+    texts = ["", *chat(count)]
+    removed = {
+        text for text in texts if random.random() < 0.5
+    }  # Not in the queue's order, which is unseeded.
+    decide_all(run, database, texts, removed.__contains__, sample="1")
     assert "no model was written" in run("review", "learn")
     assert not models.folder(database).exists()
     assert len(models.known(database)) == 1
