@@ -8,6 +8,8 @@ A budget is counted on one kind of text. Text made of other words, as another la
 little of the later stages by that measure, so its worth is multiplied by a boost.
 """
 
+from typing import Any
+
 import numpy as np
 
 from comity.compiling import kernel, step
@@ -37,7 +39,7 @@ class Router:
             hidden = part.array("hidden", np.float32, None, labels + 1 + EMBEDDING + 1)
             hidden, familiar = np.insert(hidden, [labels + 1] * 2, 0, axis=1), np.zeros(1, np.uint8)
         boosts = "usual" in part.arrays
-        self._weights = (
+        self._weights: tuple[Any, ...] = (
             part.array("usual", np.uint8, None) if boosts else familiar,
             part.number("unusual_percent", 0, 100) / 100 if boosts else 1.0,
             float(part.number("boost", 1, 1000) if boosts else 1),
