@@ -7,7 +7,7 @@ from comity.model.reading import Passages
 from comity.scorers.router import Router, costs
 from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member
-from comity.training.assembly.router import boosting, change, fit_routers
+from comity.training.assembly.router import boosting, change, familiar_words, fit_routers
 from comity.training.assembly.routing import Routing, route
 from comity.training.data.examples import Examples
 
@@ -50,9 +50,8 @@ def test_text_unlike_that_of_the_budget_is_worth_more():
     answers = [stage.scores() for stage in stages]
     (plain,) = fit_routers(held.texts, answers, np.array([0.5], "f"), np.zeros(1, np.uint8), seed=0)
     texts = held_out(["a b never c d", "a b c Helsinki", "kiitos paljon avusta taas kerran"]).texts
-    before, after = (
-        Router(each, 1).worth(texts, answers[0][:3]) for each in (plain, boosting(plain, held.examples))
-    )
+    boosted = boosting(plain, familiar_words(held.examples))
+    before, after = (Router(each, 1).worth(texts, answers[0][:3]) for each in (plain, boosted))
     assert (after > before).tolist() == [False, False, True]
 
 

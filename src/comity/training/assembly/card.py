@@ -99,10 +99,10 @@ def _routing(model: Model, sweep: Sequence[Point]) -> list[str]:
 def _condition(link: Link) -> str:
     if isinstance(link, Band):
         return f"its highest score is above {link.low:g} and at most {link.high:g}"
-    short = f", or when it has up to {link.band_bytes} bytes and {_condition(link.band)}" * bool(
-        link.band_bytes
-    )
-    return f"its router expects a change of more than {link.threshold:.2g} a byte{short}"
+    condition = f"its router expects a change of more than {link.threshold:.2g} a byte"
+    if link.band_bytes:
+        condition += f", or when it has up to {link.band_bytes} bytes and {_condition(link.band)}"
+    return condition
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

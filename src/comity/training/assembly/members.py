@@ -41,10 +41,8 @@ class Member:
     ) -> Member:
         """Run the exported scorers, so that calibration sees exactly what users will get."""
         logits = np.hstack([run(part, len(bias), held.texts) for part in parts])
-        sample, seconds = (
-            held.texts.take(np.arange(0, held.texts.size, held.texts.size // _TIMED_TEXTS + 1)),
-            0.0,
-        )
+        sample = held.texts.take(np.arange(0, held.texts.size, held.texts.size // _TIMED_TEXTS + 1))
+        seconds = 0.0
         for scorer in (build_scorer(part, len(bias)) for part in parts):
             scorer.logits(sample.take(slice(1)))
             start = thread_time()

@@ -39,13 +39,11 @@ def assemble(
     modes: dict[str, list[Link]] = {DEFAULT_MODE: []}
     others: dict[str, list[Link]] = {}
     if isinstance(settings, Cascade) and settings.budgets:
-        band, routers = (
-            Band(settings.low, settings.high),
-            _routers(stages, corpus, held, run, thresholds, seed),
-        )
+        routers = _routers(stages, corpus, held, run, thresholds, seed)
         if not counted.all():
-            usual = corpus.held.take(np.flatnonzero(corpus.budget_rows))
+            usual = familiar_words(corpus.held.take(np.flatnonzero(corpus.budget_rows)))
             routers = [boosting(router, usual) for router in routers]
+        band = Band(settings.low, settings.high)
         routes = [Route(router, 0, band=band, band_bytes=settings.band_bytes) for router in routers]
         routing = Routing(stages, routes, held, counted)
         modes = {"fast": [], DEFAULT_MODE: routing.links(settings.budgets)}

@@ -47,10 +47,10 @@ def familiar_words(train: Examples) -> Bytes:
     return np.packbits(bits, bitorder="little")
 
 
-def boosting(router: Part, usual: Examples) -> Part:
-    """Let a router pass on more of the text whose words are unlike those of `usual`."""
+def boosting(router: Part, usual: Bytes) -> Part:
+    """Let a router pass on more of the text whose words the Bloom filter `usual` lacks."""
     settings = {"unusual_percent": _UNUSUAL_PERCENT, "boost": _BOOST}
-    return replace(router, settings=settings, arrays={**router.arrays, "usual": familiar_words(usual)})
+    return replace(router, settings=settings, arrays={**router.arrays, "usual": usual})
 
 
 def fit_routers(

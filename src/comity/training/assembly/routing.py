@@ -56,14 +56,14 @@ class Routing:
         A band that would overrun the budget by itself is dropped.
         """
         links: list[Link] = []
-        texts, sizes = self.held.texts, costs(self.held.texts)
+        sizes = costs(self.held.texts)
         total = sizes[self.counted].sum(dtype=float)
         for link, budget in zip(self.routes, budgets, strict=True):
             scores, (*_, rows) = route(self.stages, links, self.held)
             rows = rows[self.counted[rows]]
-            worth = Router(link.router, scores.shape[1]).worth(texts.take(rows), scores[rows])
-            worth *= self.held.stakes(scores)[rows]
-            worth[link.in_band(texts.take(rows), scores[rows])] = 1  # Above any router's, so counted first.
+            texts, so_far = self.held.texts.take(rows), scores[rows]
+            worth = Router(link.router, scores.shape[1]).worth(texts, so_far) * self.held.stakes(scores)[rows]
+            worth[link.in_band(texts, so_far)] = 1  # Above any router's, so counted first.
             order = np.argsort(-worth)
             over = worth[order][np.cumsum(sizes[rows][order], dtype=float) > budget * total]
             # A little above the first text left out, so that the last bits of its score never decide.
