@@ -53,7 +53,7 @@ def overwritten(text: str, ranges: Iterable[Range], filler: str) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def with_stand_ins(text: str, ranges: Iterable[Range], start: int, end: int, stand_in: str = STAND_IN) -> str:
+def with_stand_ins(text: str, ranges: Iterable[Range], start: int, end: int, stand_in: str) -> str:
     """Return `text[start:end]` with the stand-in for each of the ranges, which are in order and apart."""
     pieces = []
     for first, last in ranges:

@@ -126,6 +126,12 @@ def test_an_allowed_term_stops_counting_while_the_rest_is_judged(with_policy):
     assert "Idiot" not in words
 
 
+def test_an_allowed_term_is_not_flagged_for_the_word_that_stands_in_for_it(with_policy):
+    strict = {"toxic": 1e-7}
+    assert with_policy(strict).score("example").flagged
+    assert not with_policy(strict, allowed=("idiot",)).score("idiot").flagged
+
+
 def test_an_allowed_phrase_covers_a_blocked_word_inside_it(with_policy):
     detector = with_policy({}, allowed=("kill switch",), blocked=("kill",))
     assert detector.verdicts(["the kill switch", "kill switch, kill"]).actions.tolist() == ["allow", "block"]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from comity.spans import STAND_IN
 from comity.text.arrays import Floats
 
 PLAINLY_TOXIC = 0.9
@@ -43,6 +44,10 @@ class Scale:
         rows = [distinct.setdefault(text, len(distinct)) for text in texts]
         margins, labels, scores = self.read(list(distinct))
         return Readings(margins[rows], labels[rows], scores[rows])
+
+    def stand_in(self) -> str:
+        """Return what to put in place of a word. A model of someone's own labels may flag the usual one."""
+        return STAND_IN if self.read([STAND_IN]).margins[0] < 0 else " "
 
 
 def log_odds(probabilities: NDArray[np.floating]) -> NDArray[np.float64]:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from comity.explaining.phrasing import Sentence, later_starts, short_sentences, word_ranges
 from comity.explaining.rudeness import RudePart
 from comity.explaining.scale import PLAINLY_TOXIC, Readings, Scale
-from comity.spans import STAND_IN, Range, Span, with_stand_ins
+from comity.spans import Range, Span, with_stand_ins
 
 NEARLY_AS_TELLING = 0.8
 """A word takes along a neighbour that matters this much, next to itself, as in "id iot"."""
@@ -72,8 +72,7 @@ class _Search:
             covered[start:end] = b"\1" * (end - start)
         self._gone = {word for word, span in enumerate(self.words) if covered.find(1, *span) >= 0}
 
-        # A model of someone's own labels may flag the stand-in itself.
-        self._stand_in = STAND_IN if quick.read([STAND_IN]).margins[0] < 0 else " "
+        self._stand_in = quick.stand_in()
         self._alone = quick.read_distinct(text[start:end] for start, end in self.words)
         plain = (self._alone.scores >= PLAINLY_TOXIC) & (self._alone.margins >= 0)
         self.plain = set(np.flatnonzero(plain).tolist()) - self._gone

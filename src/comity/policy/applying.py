@@ -52,6 +52,11 @@ class AppliedPolicy:
         return self.cascade if len(self.cascade.stages) == 1 else self.model.cascade(self._mode, stages=1)
 
     @cached_property
+    def _stand_in(self) -> str:
+        review = {label: self.policy.review.get(label, np.inf) for label in self.labels}
+        return self.scale(self.first_stage, review, 1).stand_in()
+
+    @cached_property
     def rudeness(self) -> Rudeness:
         """By the model's own thresholds, since a strict policy must not make a group's name rude.
 
@@ -97,7 +102,7 @@ class AppliedPolicy:
         if self.terms is None:
             return batch, _NO_MATCHES
         matches = self.terms.find(batch, threads)
-        return self.terms.without_allowed(batch, matches), matches
+        return self.terms.without_allowed(batch, matches, self._stand_in), matches
 
     def _chosen(self, scores: Floats) -> Floats:
         return scores if len(self._columns) == scores.shape[1] else scores.take(self._columns, axis=1)
@@ -111,7 +116,8 @@ class AppliedPolicy:
             rows = np.flatnonzero(((scores >= rescoring.thresholds) & excusable).any(axis=1))
             if len(rows):
                 words = self.scale(self.first_stage, {cause: own[cause]}, threads)
-                rest = scores_without(words, decoded(batch.take(rows)), scores[rows], rescoring.score)
+                texts = decoded(batch.take(rows))
+                rest = scores_without(words, texts, scores[rows], rescoring.score, self._stand_in)
                 counted[rows] = np.where(excusable, np.minimum(counted[rows], rest), counted[rows])
         return counted
 

@@ -13,9 +13,9 @@ from comity.spans import with_stand_ins
 from comity.text.arrays import Floats
 
 
-def scores_without(cause: Scale, texts: Sequence[str], scores: Floats, score: Score) -> Floats:
+def scores_without(cause: Scale, texts: Sequence[str], scores: Floats, score: Score, stand_in: str) -> Floats:
     """Return what `scores` become when `texts` lose the words that `cause` flags by themselves."""
-    rest = [_without(cause, text) for text in texts]
+    rest = [_without(cause, text, stand_in) for text in texts]
     changed = [row for row, text in enumerate(texts) if rest[row] != text]
     scores = scores.copy()
     scores[changed] = score([rest[row] for row in changed])
@@ -24,7 +24,7 @@ def scores_without(cause: Scale, texts: Sequence[str], scores: Floats, score: Sc
     return scores
 
 
-def _without(cause: Scale, text: str) -> str:
+def _without(cause: Scale, text: str, stand_in: str) -> str:
     words = word_ranges(text, cause)
     margins = cause.read_distinct(text[start:end] for start, end in words).margins
-    return with_stand_ins(text, compress(words, margins >= 0), 0, len(text))
+    return with_stand_ins(text, compress(words, margins >= 0), 0, len(text), stand_in)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from comity.compiling import kernel, step
 from comity.text.arrays import Bytes, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.cleaning import clean_with_sources
+from comity.text.cleaning import clean, clean_with_sources
 from comity.text.folding import fold, is_plain
 from comity.text.unicode import MAX_GROWTH, decode
 
@@ -54,20 +54,33 @@ def needs_cleaning(data: Bytes, starts: Int64s, ends: Int64s) -> NDArray[np.bool
     return needs
 
 
-def cleaned(batch: Batch) -> tuple[Batch, Int32s]:
-    """Return the cleaned comments, and the range of its own comment that each of their bytes came from."""
+def cleaned(batch: Batch) -> Batch:
+    return _revealed(clean(_hidden(batch)))
+
+
+def cleaned_with_sources(batch: Batch) -> tuple[Batch, Int32s]:
+    """Also return the range of its own comment that each cleaned byte came from."""
+    result, sources = clean_with_sources(_hidden(batch))
+    return _revealed(result), sources
+
+
+def _hidden(batch: Batch) -> Batch:
     ranges = zip(batch.starts.tolist(), batch.ends.tolist(), strict=True)
     # In lower case, so that cleaning does not part a word at its capitals.
-    content = b"".join([batch.data.data[start:end] for start, end in ranges]).lower()
+    data = batch.data.data
+    content = b"".join([data[start:end] for start, end in ranges]).lower()
     for opening, hidden in _HIDDEN.items():
         content = content.replace(opening, hidden)
     content = _INDICATOR.sub(lambda found: _BOLD_LETTERS[found[1]], content)
     ends = np.cumsum(batch.ends - batch.starts)
-    result, sources = clean_with_sources(Batch(np.frombuffer(content, np.uint8), np.r_[0, ends[:-1]], ends))
-    content = result.data.tobytes()
+    return Batch(np.frombuffer(content, np.uint8), np.r_[0, ends[:-1]], ends)
+
+
+def _revealed(batch: Batch) -> Batch:
+    content = batch.data.tobytes()
     for opening, hidden in _HIDDEN.items():
         content = content.replace(hidden, opening)
-    return result._replace(data=np.frombuffer(content, np.uint8)), sources
+    return batch._replace(data=np.frombuffer(content, np.uint8))
 
 
 @kernel

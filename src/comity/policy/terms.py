@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from comity.policy.file import Policy, policy_error
 from comity.policy.matching import SKELETON, Index, find_terms, opening_bits, substitute
-from comity.policy.reading import cleaned, needs_cleaning, prepared
+from comity.policy.reading import cleaned, cleaned_with_sources, needs_cleaning, prepared
 from comity.policy.spelling import NO_MATCH
-from comity.spans import STAND_IN
 from comity.text import vocabulary
 from comity.text.arrays import Bytes, Int32s
 from comity.text.batch import Batch
@@ -79,7 +78,12 @@ class Terms:
         return matches
 
     def _find_cleaned(self, batch: Batch, rows: NDArray[np.intp]) -> Int32s:
-        clean, sources = cleaned(batch.take(rows))
+        clean = cleaned(batch.take(rows))
+        # Keeping track of sources makes cleaning several times slower, and few comments have a match.
+        rows = rows[np.unique(find_terms(clean.data, clean.starts, clean.ends, self._index)[:, 0])]
+        if not len(rows):
+            return np.empty((0, 4), np.int32)
+        clean, sources = cleaned_with_sources(batch.take(rows))
         matches = find_terms(clean.data, clean.starts, clean.ends, self._index)
         starts = clean.starts[matches[:, 0]]
         matches[:, 0] = rows[matches[:, 0]]
@@ -93,12 +97,12 @@ class Terms:
         runs_on = (last < 128) & np.isin(following, _DIGITS) & (ends < batch.ends[matches[:, 0]])
         return matches[~runs_on]
 
-    def without_allowed(self, batch: Batch, matches: Int32s) -> Batch:
-        """Put a harmless word in place of each allowed term among `matches`."""
+    def without_allowed(self, batch: Batch, matches: Int32s, stand_in: str) -> Batch:
+        """Put `stand_in` in place of each allowed term among `matches`."""
         allowed = matches[matches[:, 1] < self.allowed]
         if not len(allowed):
             return batch
-        data, offsets = substitute(*batch[:3], allowed, _array(STAND_IN.encode()))
+        data, offsets = substitute(*batch[:3], allowed, _array(stand_in.encode()))
         data.flags.writeable = False  # As other batches are, or Numba would compile every kernel again.
         return Batch(data, offsets[:-1], offsets[1:])
 
@@ -109,7 +113,7 @@ def _spellings(terms: Sequence[str], among_latin: bool = False) -> list[bytes]:
         return []
     terms = [term[:MAX_TERM_CHARACTERS] for term in terms]
     leads = ["ab" * len(term) + " " if among_latin else "" for term in terms]
-    clean, _ = cleaned(Batch.of([lead + term for lead, term in zip(leads, terms, strict=True)]))
+    clean = cleaned(Batch.of([lead + term for lead, term in zip(leads, terms, strict=True)]))
     spellings = (
         prepared(clean.data[start + len(lead) : end])[0].tobytes()
         for lead, start, end in zip(leads, clean.starts.tolist(), clean.ends.tolist(), strict=True)
