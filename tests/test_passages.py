@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from comity.model.cascade import Band, Cascade, Stage
-from comity.model.reading import Passages, Reading, stakes
+from comity.model.reading import Passages, Reading
 from comity.text.batch import Batch
 
 POLITE = "Thanks for the helpful reply about the page. "
@@ -57,6 +57,12 @@ def test_a_comment_is_as_bad_as_its_worst_sentence_and_length_adds_nothing(score
     ]
 
 
+@pytest.mark.parametrize("sentences", [10, 5000])
+def test_a_mild_sentence_counts_for_less_among_harmless_ones(score, sentences):
+    alone, among, polite = score("See you soon.", f"See you soon. {POLITE * sentences}", POLITE)
+    assert 10 * polite < among < 0.7 * alone
+
+
 def test_an_insult_is_found_wherever_it_stands_in_text_without_full_stops(score):
     words = POLITE.replace(".", "").split() * 12
     assert score(*(" ".join([*words[:at], "grobble", *words[at:]]) for at in range(len(words)))).min() > 0.5
@@ -87,10 +93,10 @@ def test_nothing_milder_is_passed_on_once_a_passage_is_decisive(score, scorers):
     assert "you grobble." not in scorers[1].read
 
 
-def test_a_mild_sentence_among_many_has_a_small_stake_and_a_suspect_one_a_full_one():
-    scores = np.array([[0.01]] * 11 + [[0.6]] + [[0.01]] * 500 + [[0]], np.float32)
-    found = stakes(scores, np.array([0, 1, 11, 512, 513]), 0.5)
-    assert found[[0, 1, 11, 12, 512]].tolist() == pytest.approx([1, 0.1, 1, 0.02, 1])
+def test_a_stake_is_full_alone_and_among_others_high_only_for_the_most_suspect_sentence():
+    scores = np.array([[0.01]] * 11 + [[0.6], [0.3]] + [[0.01]] * 499 + [[0]], np.float32)
+    found = Passages(full_stake=0.2, shared_stake=0.5).stakes(scores, np.array([0, 1, 11, 512, 513]))
+    assert found[[0, 1, 11, 12, 13, 512]].tolist() == pytest.approx([1, 0.05, 0.5, 0.125, 0, 1], abs=1e-5)
 
 
 def test_a_comment_scores_alike_in_any_batch(score):

@@ -58,7 +58,13 @@ def test_text_unlike_that_of_the_budget_is_worth_more():
 def test_held_out_passages_share_a_stake_and_whole_comments_do_not():
     held = held_out(["Good point. Thanks again.", "Welcome back."], Passages())
     assert held.texts.texts()[2:] == ["good point. thanks again.", "welcome back."]
-    assert held.stakes(np.full((4, 1), 0.01, "f")).tolist() == [0.5, 0.5, 1, 1]
+    assert held.stakes(np.full((4, 1), 0.01, "f")).tolist() == [0.25, 0.25, 1, 1]
+
+
+def test_a_further_label_on_a_flagged_comment_counts_for_less_than_a_new_verdict():
+    before, after = np.array([[0.99, 0.2], [0.01, 0.2]], "f"), np.array([[0.99, 0.8], [0.01, 0.8]], "f")
+    further, new = change(before, after, np.array([0.5, 0.5], "f"))
+    assert 0 < further < new / 5
 
 
 def test_a_flipped_verdict_counts_for_more_than_a_like_step_without_one():

@@ -10,6 +10,7 @@ import pytest
 import comity
 from comity.evaluation.metrics import mean_auc
 from comity.model import storage
+from comity.training.data.augmenting import Groups
 from comity.training.data.mixing import Mix
 from comity.training.data.sources import read_sources
 from comity.training.fitting import loop
@@ -111,12 +112,43 @@ def test_rounds_are_balanced_and_a_later_one_changes_no_earlier_one(sources):
     assert [each.digest() in (first.digest(), second.digest()) for each in again] == [True, False, False]
 
 
+def test_only_clean_rows_are_copied_with_the_name_of_a_group(sources):
+    sources.with_name("groups.txt").write_text("Elvish, Dwarvish\r\n\r\n")
+    sources.write_text('groups = "groups.txt"' + LIST.replace("router_rows = 30", "renamed = 1"))
+    mix = Mix.of(read_sources(sources), "", seed=0)
+    for examples in (*mix.rounds(), mix.for_students()[0]):
+        named = np.array(["elvish" in text or "dwarvish" in text for text in examples.originals])
+        assert named.sum() > 50
+        assert not examples.targets[named].any()
+
+
+def test_a_group_is_swapped_whole_for_one_of_its_kind():
+    groups, chance = Groups([["wood elf", "elf", "dwarf"], ["orcs", "trolls"]]), random.Random(0)
+    copies = {groups.renamed("A wood elf met Orcs by itself.", chance) for _ in range(100)}
+    assert copies == {
+        f"a {one} met {many} by itself."
+        for one in ("wood elf", "elf", "dwarf")
+        for many in ("orcs", "trolls")
+    }
+
+
+def test_the_pilot_softens_known_labels_for_the_cheaper_stages_alone(sources, train_tiny, tmp_path):
+    train_tiny("logistic", tmp_path / "pilot")
+    sources.write_text('pilot = "pilot"' + LIST.replace("distil = 200", "pilot_share = 0.4"))
+    mix = Mix.of(read_sources(sources), "", seed=0)
+    students, judges = (each.targets[each.lines == 2] for each in (mix.for_students()[0], mix.rounds()[0]))
+    assert set(judges[:, 0]) == {0, 1}
+    assert 0 < np.minimum(students[:, 0], 1 - students[:, 0]).mean() < 0.4
+    assert np.isnan(students[:, 1]).all()
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("distil = 200", "distill = 200", "source.1.distill"),
         ("rounds = [100, 100]", "rounds = [-1]", "source.1.rounds"),
         ('labels = ["rude"]', 'labels = ["mean"]', "'mean' is not among its labels"),
+        ("distil = 200", "renamed = 1", "needs a file of `groups`"),
         ("rude.csv", "lost.csv", "lost.csv"),
         ("optional =", "format = 9\noptional =", "format 1"),
         ("[[source]]", "[[source]", "Cannot use the list"),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiling import kernel
-from comity.model.reading import Reading, combine, contexts, most_suspect, stakes
+from comity.model.reading import Reading, combine, contexts, most_suspect
 from comity.scorers.building import in_pieces, run_scorer
 from comity.scorers.router import Router
 from comity.scorers.scorer import Part, Scorer
@@ -48,7 +48,8 @@ class Route(NamedTuple):
 
         def passed(batch: Batch, scores: Floats, stake: Floats | float) -> NDArray[np.intp]:
             wanted = router.worth(batch, scores) * stake > self.threshold
-            wanted[self.in_band(batch, scores)] = True
+            if self.band_bytes:
+                wanted[self.in_band(batch, scores)] = True
             return (wanted & (batch.ends - batch.starts <= self.longest)).nonzero()[0]
 
         return passed
@@ -111,7 +112,8 @@ class Cascade:
         read = contexts(passages.starts, passages.ends, scores, firsts, rule.context_bytes, *levels)
         wider = passages._replace(starts=passages.starts[read[:, 1]], ends=passages.ends[read[:, 2]])
         answers = self._route(wider, threads) if len(read) else (scores[:0], stages[:0])
-        return combine(scores, stages, firsts, read, *answers, self._denying_stage, float(rule.denial))
+        pooling = float(rule.denial), float(rule.mild), float(rule.pull)
+        return combine(scores, stages, firsts, read, *answers, self._denying_stage, *pooling)
 
     def _route(
         self, batch: Batch, threads: int, firsts: Int64s | None = None
@@ -125,7 +127,7 @@ class Cascade:
             if firsts is None or rule is None:
                 unsure = gate(batch, latest, 1.0)
             else:
-                unsure = gate(batch, latest, stakes(scores, firsts, float(rule.full_stake))[rows])
+                unsure = gate(batch, latest, rule.stakes(scores, firsts)[rows])
                 kept = most_suspect(rows[unsure], scores, firsts, rule.most_routed, float(rule.decisive))
                 unsure = unsure[kept]
             if not len(unsure):

@@ -26,7 +26,9 @@ class Passages:
     decisive: float = 0.9
     """Once a passage is settled with this score, none with a lower one is passed on."""
     full_stake: float = 0.2
-    """The score from which a passage is routed as readily as if it stood alone. See `stakes`."""
+    """The score from which a passage is routed as readily as any in its comment. See `_stakes`."""
+    shared_stake: float = 0.5
+    """The highest stake of a passage that has others beside it."""
     context_bytes: int = 320
     """The worst passage is read again with as many neighbours as fit in this."""
     whole_from: float = 0.05
@@ -35,6 +37,10 @@ class Passages:
     """The same for the context of a passage in a longer comment, which can only lower its score."""
     denial: float = 3.0
     """How far, in log-odds, a passage may score above what the last stage gives to its context."""
+    mild: float = 0.2
+    """The score under which the worst passage is drawn towards the others. See `_worst`."""
+    pull: float = 0.3
+    """How far it is drawn, at most: a share of the way, in logarithms."""
 
     def __post_init__(self) -> None:
         counts = (self.words, self.overlap, self.most_routed, self.context_bytes)
@@ -44,8 +50,12 @@ class Passages:
         ):
             raise ValueError("its passages have impossible sizes")
         levels = (self.decisive, self.full_stake, self.whole_from, self.context_from, self.denial)
-        if not all(0 <= level <= 20 for level in levels):
+        shares = (self.shared_stake, self.mild, self.pull)
+        if not (all(0 <= level <= 20 for level in levels) and all(0 <= share <= 1 for share in shares)):
             raise ValueError("its passages have impossible scores")
+
+    def stakes(self, scores: Floats, firsts: Int64s) -> Floats:
+        return _stakes(scores, firsts, float(self.full_stake), float(self.shared_stake))
 
 
 @dataclass(frozen=True)
@@ -71,21 +81,25 @@ def _top(scores: Floats, row: int) -> float:
 
 
 @kernel
-def stakes(scores: Floats, firsts: Int64s, full_from: float) -> Floats:
+def _stakes(scores: Floats, firsts: Int64s, full_from: float, shared: float) -> Floats:
     """Return how much of its comment's score each passage decides, from 0 to 1.
 
-    That is its share of the scores of all the comment's passages, or else its own score over `full_from`. So
-    a mild sentence among many is seldom passed on, and a suspect one is, however long the comment.
+    That is its share of the scores of all the comment's passages, or else its own score over `full_from`. It
+    falls with the square of its score over the worst one's, and is at most `shared` unless it stands alone.
+    So a mild sentence among many is seldom passed on, and the most suspect one is, however long the comment.
     """
-    found = np.empty(len(scores), np.float32)
+    found = np.ones(len(scores), np.float32)
     for comment in range(len(firsts) - 1):
-        total = 0.0
-        for passage in range(firsts[comment], firsts[comment + 1]):
+        begin, end = firsts[comment], firsts[comment + 1]
+        if end - begin == 1:
+            continue
+        total = worst = 1e-30
+        for passage in range(begin, end):
             found[passage] = _top(scores, passage)
-            total += found[passage]
-        for passage in range(firsts[comment], firsts[comment + 1]):
-            whole = min(total, full_from)
-            found[passage] = found[passage] / whole if found[passage] < whole else 1
+            total, worst = total + found[passage], max(worst, found[passage])
+        for passage in range(begin, end):
+            own, whole = found[passage], min(total, full_from)
+            found[passage] = shared * (own / whole if own < whole else 1) * (own / worst) ** 2
     return found
 
 
@@ -141,6 +155,26 @@ def contexts(
     return found[:count]
 
 
+@step
+def _worst(scores: Floats, mild: float, pull: float) -> float:
+    """Pool one label's scores on a comment's passages.
+
+    Among many harmless passages, one scores a little by chance. So the highest score counts in full only from
+    `mild` up. A lower one is drawn towards the geometric mean, more as it falls.
+    """
+    top = 0.0
+    for score in scores:
+        top = max(top, score)
+    if len(scores) == 1 or not 0 < top < mild:
+        return top
+    ratios, below = 1.0, 0.0
+    for score in scores:
+        ratios *= score / top if score else 1.0  # A passage with no words scores 0.
+        if ratios < 1e-200:
+            ratios, below = 1.0, below + np.log(ratios)
+    return float(top * np.exp(pull * min(1.0, np.log(mild / top)) * (below + np.log(ratios)) / len(scores)))
+
+
 @kernel
 def combine(
     scores: Floats,
@@ -151,6 +185,8 @@ def combine(
     context_stages: NDArray[np.uint8],
     denying_stage: int,
     denial: float,
+    mild: float,
+    pull: float,
 ) -> tuple[Floats, NDArray[np.uint8]]:
     """Return each comment's scores, and the latest stage that read any part of it.
 
@@ -173,8 +209,10 @@ def combine(
                     scores[passage, label], factor * score / (1 - score + factor * score)
                 )
     for comment in range(len(combined)):
-        for passage in range(firsts[comment], firsts[comment + 1]):
+        begin, end = firsts[comment], firsts[comment + 1]
+        for passage in range(begin, end):
             answered_by[comment] = max(answered_by[comment], stages[passage])
-            for label in range(scores.shape[1]):
-                combined[comment, label] = max(combined[comment, label], scores[passage, label])
+        for label in range(scores.shape[1]):
+            worst = _worst(scores[begin:end, label], mild, pull)
+            combined[comment, label] = max(combined[comment, label], worst)
     return combined, answered_by

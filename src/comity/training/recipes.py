@@ -48,9 +48,9 @@ _TEACHER = _SHARED | {
     "micro_batches": 4,
     "learning_rate": 1.4e-4,
 }
-_STUDENT = _SHARED | {"vector_dropout": 0, "length": 1200, "epochs": 2, "learning_rate": 0.005}
+_STUDENT = _SHARED | {"vector_dropout": 0, "length": 1200, "epochs": 3, "learning_rate": 0.005}
 _SCREEN = {"width": 24, "subwords": 2**17, "pairs": 2**19, "batch": 512}
-_READER = {"vocabulary": 130_000, "subwords": 2**16, "batch": 128, "epochs": 1}
+_READER = {"vocabulary": 130_000, "subwords": 2**16, "batch": 128, "epochs": 2}
 _LSTMS = ("bilstm", "bilstm-vectors", "bilstm-attention", "bilstm-small", "bilstm-relu", "bilstm-weighted")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.adapting.examples import texts_read
-from comity.model.reading import Passages, stakes
+from comity.model.reading import Passages
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
 from comity.text.words import split_batch
@@ -32,10 +32,12 @@ class HeldOut:
 
     def stakes(self, scores: Floats) -> Floats:
         """Each text's stake in its comment, as a cascade counts it. A whole comment stands alone."""
+        if self.rule is None:
+            return np.ones(len(scores), np.float32)
         comments = self.examples.batch.take(self.owners)
         whole = (self.texts.starts == comments.starts) & (self.texts.ends == comments.ends)
         firsts = np.flatnonzero(np.r_[whole | (np.diff(self.owners, prepend=-1) > 0), True])
-        return stakes(scores, firsts, float(self.rule.full_stake) if self.rule else 0.0)
+        return self.rule.stakes(scores, firsts)
 
     def pooled(self, values: NDArray[F]) -> NDArray[F]:
         """From a row for each text to a row for each comment, with the highest of its values."""

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import nn
 
 from comity.compiling import kernel
+from comity.explaining.scale import log_odds
 from comity.scorers.router import EMBEDDING, describe
 from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int64s
@@ -18,22 +20,23 @@ from comity.training.data.examples import Examples
 from comity.training.networks.learner import bag, floats, quantised, zero_table
 
 _BUCKETS, _UNITS = 2**16, 32
-_BATCH, _EPOCHS, _LEAST_STEPS = 128, 4, 200
+_BATCH, _EPOCHS, _LEAST_STEPS = 128, 2, 200
 _RATE, _TABLE_RATE = 0.005, 0.02
-_FLIP = 0.5
+_FLIP, _RANKING = 0.5, 0.25
 _UNUSUAL_PERCENT, _BOOST = 40, 3
 _FAMILIAR_USES, _BITS_PER_WORD = 5, 24
 
 
 def change(before: Floats, after: Floats, thresholds: Floats) -> Floats:
-    """From 0 to 1: how far the score moves on the label where it moves most, and more if a verdict flips.
+    """From 0 to 1: how far the verdict moves, and more if it flips.
 
-    The distance is Hellinger's, in which 0.001 to 0.02 is a real step, as it is for a ranking.
+    A little is added for the label that moves most, by Hellinger's distance, in which 0.001 to 0.02 is a real
+    step, as it is for a ranking.
     """
+    first, last = (expit((log_odds(each) - log_odds(thresholds)).max(axis=1)) for each in (before, after))
     overlap = np.sqrt(before * after) + np.sqrt((1 - before) * (1 - after))
-    moved = np.sqrt(np.maximum(1 - overlap, 0))
-    flipped = (before >= thresholds) != (after >= thresholds)
-    changes: Floats = np.minimum(moved + _FLIP * flipped, 1).max(axis=1).astype(np.float32)
+    moved = np.abs(last - first) + _RANKING * np.sqrt(np.maximum(1 - overlap, 0)).max(axis=1)
+    changes: Floats = np.minimum(moved + _FLIP * ((first >= 0.5) != (last >= 0.5)), 1).astype(np.float32)
     return changes
 
 

@@ -17,7 +17,7 @@ from comity.text.arrays import Floats
 from comity.text.batch import batches
 from comity.training.data import augmenting
 from comity.training.data.examples import Examples, concatenated
-from comity.training.data.sources import Source, Sources, read_source
+from comity.training.data.sources import Source, Sources, read_groups, read_source
 
 POSITIVE_SHARE = 0.4
 """Every source is brought near this share of positive rows, so that no site or language is a cue."""
@@ -57,12 +57,21 @@ class _Rows:
 
     source: Source
     data: Labelled
-    hardness: Floats
+    piloted: Floats  # The pilot's answers, beside the targets; NaN where it has none.
     offset: int  # The index of its line, from 1; 0 for none.
 
     @property
     def positive(self) -> NDArray[np.bool_]:
         return np.asarray((self.data.targets >= 0.5).any(axis=1))
+
+    @property
+    def hardness(self) -> Floats:
+        return np.asarray(np.sqrt(np.nan_to_num(np.fmax.reduce(self.piloted, axis=1), nan=1)))
+
+    def for_students(self) -> Floats:
+        """The targets, with the pilot's share."""
+        targets, share = self.data.targets, self.source.pilot_share
+        return np.where(np.isnan(self.piloted), targets, (1 - share) * targets + share * self.piloted)
 
     def examples(self, rows: NDArray[np.intp]) -> Examples:
         data = self.data.take(rows)
@@ -77,6 +86,7 @@ class Mix:
     line_groups: list[int]
     """For each line, its language. The offsets of one language's lines add up to 0."""
     seed: int
+    groups: augmenting.Groups | None
 
     @classmethod
     def of(cls, sources: Sources, name: str, seed: int) -> Self:
@@ -84,19 +94,20 @@ class Mix:
         lines = {source.line: source.language for source in sources.source if source.line}
         sets, held, names = [], [], []
         for source in sources.source:
-            data, hardness = _completed(source, sources, pilot, _generator(seed, source, 0))
+            data, piloted = _completed(source, sources, pilot, _generator(seed, source, 0))
             splits = np.array(data.groups)
             dev = _generator(seed, source, 1).permutation(np.flatnonzero(splits == "dev"))[: source.dev_rows]
             weighted = replace(data, weights=np.full(len(splits), source.dev_weight))
-            held.append(_Rows(source, weighted, hardness, 0).examples(np.sort(dev)))
+            held.append(_Rows(source, weighted, piloted, 0).examples(np.sort(dev)))
             names += [source.name] * len(held[-1])
             if len(train := np.flatnonzero(splits == "train")):
                 offset = list(lines).index(source.line) + 1 if source.line else 0
-                sets.append(_Rows(source, data.take(train), hardness[train], offset))
+                sets.append(_Rows(source, data.take(train), piloted[train], offset))
         if not any(each.source.weight for each in sets):
             raise InputError(f"{name} lists no training rows: none has the split 'train' and a weight.")
-        groups = np.unique(list(lines.values()), return_inverse=True)[1].tolist()
-        return cls(sets, concatenated(held), np.array(names), groups, seed)
+        line_groups = np.unique(list(lines.values()), return_inverse=True)[1].tolist()
+        groups = read_groups(sources.groups) if sources.groups else None
+        return cls(sets, concatenated(held), np.array(names), line_groups, seed, groups)
 
     def rounds(self) -> list[Examples]:
         """The judge's rows. Each round draws ones that no earlier round has, while a source has any left."""
@@ -122,7 +133,7 @@ class Mix:
             drawn = _generator(self.seed, each.source, 4).random(len(weights)) < weights
             kept = np.setdiff1d(np.flatnonzero(drawn | distil), self._routed(each))
             weights = np.where(distil, weights, np.maximum(weights, 1))
-            parts.append((each, replace(each.data, weights=weights).take(kept)))
+            parts.append((each, replace(each.data, targets=each.for_students(), weights=weights).take(kept)))
             asked.append(total + np.flatnonzero(distil[kept]))
             total += len(kept)
         return self._with_derived(parts, random.Random(self.seed), 2), np.concatenate(asked)
@@ -174,7 +185,20 @@ class Mix:
                 augmenting.disguised(text, rude[language], chance) for text in picked.texts[counts[0] :]
             ]
             derived.append(replace(rows, data=replace(picked, texts=texts)).examples(np.arange(len(texts))))
-        return concatenated(own + derived)
+        return concatenated(own + derived + self._renamed(parts, chance, times))
+
+    def _renamed(
+        self, parts: list[tuple[_Rows, Labelled]], chance: random.Random, times: int
+    ) -> list[Examples]:
+        copies = []
+        for rows, data in parts:
+            if self.groups and rows.source.renamed:
+                clean = np.flatnonzero(np.fmax.reduce(data.targets, axis=1) < _CLEAN)
+                picked = data.take(np.resize(clean, round(times * rows.source.renamed * len(clean))))
+                texts = [self.groups.renamed(text, chance) for text in picked.texts]
+                unweighted = replace(picked, texts=texts, weights=None)
+                copies.append(replace(rows, data=unweighted).examples(np.arange(len(texts))))
+        return copies
 
 
 def _generator(seed: int, source: Source, purpose: int) -> np.random.Generator:
@@ -194,11 +218,11 @@ def _balancing(positive: NDArray[np.bool_]) -> NDArray[np.float64]:
 def _completed(
     source: Source, sources: Sources, pilot: Pilot | None, chance: np.random.Generator
 ) -> tuple[Labelled, Floats]:
-    """Read a source, and fill in what follows from its labels. Also return the pilot's highest scores."""
+    """Read a source, and fill in what follows from its labels. Also return the pilot's answers."""
     data = read_source(source, sources.labels)
     data = replace(data, texts=[_PLACEHOLDERS.sub("", text) for text in data.texts])
     column = dict(zip(sources.labels, data.targets.T, strict=True))
-    training, hardness = np.array(data.groups) == "train", np.ones(len(data.texts), np.float32)
+    training, piloted = np.array(data.groups) == "train", np.full_like(data.targets, np.nan)
 
     def fill(label: str, values: Floats | float, rows: NDArray[np.bool_] | bool = True) -> None:
         np.copyto(column[label], values, where=np.isnan(column[label]) & rows)
@@ -213,7 +237,8 @@ def _completed(
         fill(label, value)
     if pilot is not None and source.language in pilot.languages and training.any():
         scores = pilot.scores(data.texts)
-        hardness = np.sqrt(np.max(list(scores.values()), axis=0))
+        for label in scores.keys() & column.keys():
+            piloted[:, sources.labels.index(label)] = scores[label]
         for label, sources_of_it in sources.pilot_fills.items() if source.labels else ():
             fill(label, np.max([scores[each] for each in sources_of_it], axis=0), training)
         imply()
@@ -223,4 +248,4 @@ def _completed(
     clean = np.fmax.reduce(data.targets, axis=1) < _CLEAN
     for label in sources.rare:
         fill(label, 0, clean & (chance.random(len(clean)) < _RARE_ASSUMED))
-    return data, hardness
+    return data, piloted

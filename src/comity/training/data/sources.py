@@ -21,10 +21,12 @@ from pydantic import (
 
 from comity.errors import InputError
 from comity.tables.labelled import Labelled, read_labelled, read_texts
+from comity.training.data.augmenting import Groups
 
 FORMAT = 1
 
 Threshold = Annotated[float, Field(gt=0, le=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -41,6 +43,8 @@ class Source:
     rounds: list[NonNegativeInt] = field(default_factory=list)  # How many rows the judge draws in each round.
     weight: NonNegativeFloat = 1.0  # Of each row, for the cheaper stages.
     distil: NonNegativeInt = 0  # How many rows the judge labels for the cheaper stages.
+    renamed: NonNegativeFloat = 0.0  # How many copies each clean row gets that name another of the `groups`.
+    pilot_share: Share = 0.0  # Of the pilot's answer in each label, for those stages.
     router_rows: NonNegativeInt = 0  # How many training rows the routers get in place of those stages.
     dev_rows: NonNegativeInt = 500  # The most rows that are held out.
     dev_weight: NonNegativeFloat = 1.0  # Of each of those, in calibration and thresholds.
@@ -59,6 +63,7 @@ class Sources:
     rare: list[str] = field(default_factory=list)  # Labels that a clean comment may be assumed to lack.
     pilot: str = ""  # A model that finds the hard rows, and fills the labels in `pilot_fills`.
     pilot_fills: dict[str, list[str]] = field(default_factory=dict)  # Each from the highest of some scores.
+    groups: str = ""  # A text file with names of groups, for `renamed`.
     budget_source: str = ""  # The source on whose held-out rows routing budgets are counted.
     thresholds: dict[str, Threshold] = field(default_factory=dict)  # In place of those with the best F1.
     card: str = ""  # A Markdown file with the part of the model card that people write.
@@ -77,6 +82,8 @@ def read_sources(path: Path) -> Sources:
         named += [label for subtypes in listed.subtypes.values() for label in subtypes]
         if unknown := [label for label in named if label not in listed.labels]:
             raise ValueError(f"{unknown[0]!r} is not among its labels")
+        if not listed.groups and any(each.renamed for each in sources):
+            raise ValueError("a source has `renamed`, which needs a file of `groups`")
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
@@ -84,7 +91,7 @@ def read_sources(path: Path) -> Sources:
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot use the list of sources {path}: {error}.") from error
 
-    for name in (listed.card, *(source.path for source in sources)):
+    for name in (listed.card, listed.groups, *(source.path for source in sources)):
         if name and not (path.parent / name).is_file():
             raise InputError(f"Cannot use the list of sources {path}: there is no file {name} beside it.")
 
@@ -95,8 +102,21 @@ def read_sources(path: Path) -> Sources:
         listed,
         source=[replace(s, path=beside(s.path), name=s.name or Path(s.path).stem) for s in sources],
         pilot=beside(listed.pilot),
+        groups=beside(listed.groups),
         card=beside(listed.card),
     )
+
+
+def read_groups(path: str) -> Groups:
+    """Each line lists, between commas, names that can take one another's place."""
+    try:
+        lines = Path(path).read_text(encoding="utf-8-sig").lower().splitlines()
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the groups in {path}: {error}.") from error
+    kinds = [[name.strip() for name in line.split(",") if name.strip()] for line in lines]
+    if not any(kinds):
+        raise InputError(f"{path} names no group.")
+    return Groups(kinds)
 
 
 def read_source(source: Source, labels: list[str]) -> Labelled:

@@ -53,7 +53,7 @@ def fit(
 ) -> Position:
     """Train, from the checkpoint if there is one. The learner ends on the CPU, at its best epoch."""
     settings, parts = objective.settings, objective.settings.micro_batches
-    size, epochs = _plan(settings, len(train))
+    size, epochs = plan_of(settings, len(train))
     size = math.ceil(size / parts)
     steps = math.ceil(len(train) / (size * parts))
     run = Run(objective.to(device), _optimisers(objective, settings, device))
@@ -133,7 +133,7 @@ def best_epoch(epochs: list[dict[str, float]]) -> int:
     return max(range(len(epochs)), key=lambda i: (epochs[i]["held_out_auc"], -epochs[i]["held_out_loss"]))
 
 
-def _plan(settings: Fitting, rows: int) -> tuple[int, int]:
+def plan_of(settings: Fitting, rows: int) -> tuple[int, int]:
     """Return the batch size and the number of epochs, both adapted to a small file."""
     if not settings.least_steps:
         return settings.batch, settings.epochs

@@ -17,7 +17,7 @@ from comity.training.data.entities import check_recogniser, swap_entities
 from comity.training.data.examples import Examples, concatenated
 from comity.training.data.lexicon import Lexicon, build_lexicon
 from comity.training.data.vectors import Vectors, load_vectors
-from comity.training.fitting.loop import best_epoch, fit
+from comity.training.fitting.loop import best_epoch, fit, plan_of
 from comity.training.fitting.objective import Objective
 from comity.training.fitting.steps import Steps
 from comity.training.networks.learner import Learner
@@ -79,7 +79,7 @@ class Fitter:
             *self._pretrained(settings),
         ]
         # With one epoch there is none to choose, so the held-out comments decide nothing.
-        inputs += [held.digest()] if settings.epochs > 1 or settings.least_steps else []
+        inputs += [held.digest()] if any(plan_of(settings, len(each))[1] > 1 for each in rounds) else []
         epochs: list[dict[str, float]] = []
         seconds, best = 0.0, 0
         for examples in rounds:
