@@ -1,6 +1,8 @@
 """Loading a model to serve, so that no caller waits for its kernels to compile."""
 
+import ctypes
 import gc
+import platform
 import subprocess
 import sys
 from dataclasses import dataclass, field, fields
@@ -79,6 +81,8 @@ def load_served(model: str, policy: str | None = None) -> Served:
     served.detector.mask("You stupid idiot.")
     sentences_of(_COMMENTS[0])
     language_of("Muchas gracias por la respuesta.")
+    if platform.libc_ver()[0] == "glibc":  # It would keep what loading freed, which is some 35 MB.
+        ctypes.CDLL(None).malloc_trim(0)
     return served
 
 

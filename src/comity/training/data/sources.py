@@ -113,7 +113,7 @@ def read_groups(path: str) -> Groups:
         lines = Path(path).read_text(encoding="utf-8-sig").lower().splitlines()
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the groups in {path}: {error}.") from error
-    kinds = [[name.strip() for name in line.split(",") if name.strip()] for line in lines]
+    kinds = [[" ".join(name.split()) for name in line.split(",") if name.strip()] for line in lines]
     if not any(kinds):
         raise InputError(f"{path} names no group.")
     return Groups(kinds)
