@@ -165,3 +165,17 @@ def test_what_cannot_be_decided_changes_nothing(database, send):
     with pytest.raises(ConflictError, match="no decision to undo"):
         queue.undo(database, "a", ANA)
     assert feed.after(database, 0, 10) == []
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ("self_harm", "support"),
+        ("toxic obscene self_harm", "support"),
+        ("toxic self_harm", "moderation"),
+        ("toxic obscene insult self_harm", "moderation"),
+        ("toxic obscene", "moderation"),
+    ],
+)
+def test_swearing_keeps_nobody_from_the_support_queue(labels, expected):
+    assert items.queue_of(labels.split()) == expected

@@ -22,6 +22,7 @@ LONGEST_URL = 2_048
 
 # Added to a label's score to give the urgency. In the moderation queue, self-harm is urged on someone else.
 _GRAVITY = {"threat": 2, "self_harm": 2, "severe_toxic": 1, "identity_hate": 1}
+_AIMED = frozenset({"insult", "threat", "identity_hate"})
 _BANDS_IN_A_UNIT = 10
 _PAGE_CHARACTERS = 4_000_000
 _SELECT = """
@@ -171,8 +172,9 @@ def new_row(judged: Judged, sample: float, now: float) -> dict[str, Any]:
 
 
 def queue_of(labels: Collection[str]) -> Queue:
-    """Someone who writes of harming themselves may need help. Urging it on another is toxic too."""
-    return "support" if "self_harm" in labels and "toxic" not in labels else "moderation"
+    """Someone who writes of harming themselves may need help, and may swear. Urging it is abuse."""
+    only_swearing = "obscene" in labels and _AIMED.isdisjoint(labels)
+    return "support" if "self_harm" in labels and ("toxic" not in labels or only_swearing) else "moderation"
 
 
 def get(path: Path, id: str) -> Item:

@@ -54,6 +54,10 @@ def fit(
     """Train, from the checkpoint if there is one. The learner ends on the CPU, at its best epoch."""
     settings, parts = objective.settings, objective.settings.micro_batches
     size, epochs = plan_of(settings, len(train))
+    if epochs > settings.epochs:
+        console.print(
+            f"So few comments get {epochs} epochs. With --set least_steps=0 they get {settings.epochs}."
+        )
     size = math.ceil(size / parts)
     steps = math.ceil(len(train) / (size * parts))
     run = Run(objective.to(device), _optimisers(objective, settings, device))

@@ -36,7 +36,11 @@ const LABELS = {
 };
 
 export const labelName = (label) => (Object.hasOwn(LABELS, label) ? LABELS[label] : label);
-export const needsSupport = (labels) => labels.includes("self_harm") && !labels.includes("toxic");
+export function needsSupport(labels) {
+  const has = (label) => labels.includes(label);
+  const onlySwearing = has("obscene") && !["insult", "threat", "identity_hate"].some(has);
+  return has("self_harm") && (!has("toxic") || onlySwearing);
+}
 
 export function languageName(code) {
   try {
