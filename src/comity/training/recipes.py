@@ -50,7 +50,7 @@ _TEACHER = _SHARED | {
 }
 _STUDENT = _SHARED | {"vector_dropout": 0, "length": 1200, "epochs": 3, "learning_rate": 0.005}
 _SCREEN = {"width": 24, "subwords": 2**17, "pairs": 2**19, "batch": 512}
-_READER = {"vocabulary": 130_000, "subwords": 2**16, "batch": 128, "epochs": 2}
+_READER = {"vocabulary": 130_000, "subwords": 2**16, "batch": 128}
 _LSTMS = ("bilstm", "bilstm-vectors", "bilstm-attention", "bilstm-small", "bilstm-relu", "bilstm-weighted")
 
 
