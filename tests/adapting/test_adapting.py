@@ -84,7 +84,10 @@ def test_every_stage_adds_exactly_the_fitted_correction(model, links, passages):
     expected = highest(examples.logits[:, 0] + added, examples.owners) + fitted.shifts[0]
     after = scores(fitted.applied_to(model), texts)
     assert len(examples.owners) == 60 * (3 if passages else 1)
-    np.testing.assert_allclose(after[:, 0], expit(expected), atol=1e-4)
+    mild = expit(expected) < (Passages().mild if passages else 0)
+    assert (~mild).sum() >= 30
+    np.testing.assert_allclose(after[~mild, 0], expit(expected[~mild]), atol=1e-4)
+    assert (after[mild, 0] <= expit(expected[mild]) + 1e-4).all()
     np.testing.assert_array_equal(after[:, 1], before[:, 1])
 
 

@@ -59,8 +59,11 @@ class Examples:
         rows = np.repeat(np.arange(len(found)), list(map(len, columns)))
         matrix = Sparse(rows, np.concatenate(columns), np.concatenate(counts), (len(found), NGRAMS.columns))
         owner, logit = np.concatenate(owners), np.concatenate(logits)
-        # Context can lower a comment's score below that of its worst passage.
-        logit += (log_odds(scores) - highest(logit, owner))[owner]
+        # Context can lower a comment's score below that of its worst passage. So does pooling while that
+        # passage is mild, but no longer once a correction has raised it.
+        worst, rule = highest(logit, owner), model.reading.passages
+        mild = log_odds(np.array(rule.mild if rule else 0, np.float32))
+        logit += np.where(worst < mild, 0, log_odds(scores) - worst)[owner]
         has_words = np.bincount(owner[rows], minlength=done) > 0  # The others always score 0.
         return cls(matrix, owner, logit, targets, (weights * has_words)[:, None] * ~np.isnan(targets))
 

@@ -18,6 +18,7 @@ RudePart = Callable[[int, int], Range | None]
 """From the range of a word to the part of it that is rude, if any."""
 
 _HARMLESS, _PERSONAL = "My neighbours are {}.", "He is {}."
+_SLUR_FROM = 0.5  # A threshold that is low enough for implied hate would take a group's name for a slur.
 _THOROUGH_WORDS = 24
 _WORDS_REMEMBERED = 4096
 
@@ -51,7 +52,7 @@ class Rudeness:
         harmless, personal, alone = self._thorough.score(
             [_HARMLESS.format(word), _PERSONAL.format(word), word]
         )
-        lines = self._thorough.thresholds
+        lines = np.maximum(self._thorough.thresholds, _SLUR_FROM * self._hate)
         return bool(
             (harmless >= lines).any()
             or ((personal >= lines).any() and (personal < lines / 2)[self._hate].all())
