@@ -99,6 +99,14 @@ def test_a_stake_is_full_alone_and_among_others_high_only_for_the_most_suspect_s
     assert found[[0, 1, 11, 12, 13, 512]].tolist() == pytest.approx([1, 0.05, 0.5, 0.125, 0, 1], abs=1e-5)
 
 
+@pytest.mark.parametrize(("passages", "factor"), [(16, 1), (64, 4), (1000, 12)])
+def test_a_passage_that_would_flag_a_long_comment_has_a_raised_stake(passages, factor):
+    scores = np.array([[0.1, 0.25], [0.25, 0.1]] + [[0.01, 0.01]] * (passages - 2), np.float32)
+    firsts = np.array([0, passages])
+    raised = Passages(doubted_from=(0.5, 0.2)).stakes(scores, firsts) / Passages().stakes(scores, firsts)
+    assert raised.tolist() == pytest.approx([factor] + [1] * (passages - 1))
+
+
 def test_a_comment_scores_alike_in_any_batch(score):
     texts = [
         "",

@@ -13,6 +13,8 @@ from comity.text.cleaning import clean
 NORMALISER = 2
 """The version that new models are trained with."""
 
+_MANY_PASSAGES, _MOST_RAISED = 16, 12
+
 
 @dataclass(frozen=True)
 class Passages:
@@ -29,6 +31,8 @@ class Passages:
     """The score from which a passage is routed as readily as any in its comment. See `_stakes`."""
     shared_stake: float = 0.5
     """The highest stake of a passage that has others beside it."""
+    doubted_from: tuple[float, ...] = ()
+    """For each label, the score from which a passage among very many has a raised stake. See `_raised`."""
     context_bytes: int = 320
     """The worst passage is read again with as many neighbours as fit in this."""
     whole_from: float = 0.05
@@ -50,12 +54,13 @@ class Passages:
         ):
             raise ValueError("its passages have impossible sizes")
         levels = (self.decisive, self.full_stake, self.whole_from, self.context_from, self.denial)
-        shares = (self.shared_stake, self.mild, self.pull)
+        shares = (self.shared_stake, self.mild, self.pull, *self.doubted_from)
         if not (all(0 <= level <= 20 for level in levels) and all(0 <= share <= 1 for share in shares)):
             raise ValueError("its passages have impossible scores")
 
     def stakes(self, scores: Floats, firsts: Int64s) -> Floats:
-        return _stakes(scores, firsts, float(self.full_stake), float(self.shared_stake))
+        found = _stakes(scores, firsts, float(self.full_stake), float(self.shared_stake))
+        return _raised(found, scores, firsts, np.array(self.doubted_from, np.float32))
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,23 @@ def _stakes(scores: Floats, firsts: Int64s, full_from: float, shared: float) -> 
             own, whole = found[passage], min(total, full_from)
             found[passage] = shared * (own / whole if own < whole else 1) * (own / worst) ** 2
     return found
+
+
+@kernel
+def _raised(stakes: Floats, scores: Floats, firsts: Int64s, doubted_from: Floats) -> Floats:
+    """Raise the stakes of the passages that would flag a long comment, in step with its length.
+
+    Each passage is another chance for a cheap stage to be wrong, and a second reading costs little beside the
+    rest of such a comment. Milder passages are left alone, so that length finds no more to flag.
+    """
+    for comment in range(len(firsts) - 1):
+        begin, end = firsts[comment], firsts[comment + 1]
+        for passage in range(begin, end if end - begin > _MANY_PASSAGES else begin):
+            for label in range(min(len(doubted_from), scores.shape[1])):
+                if scores[passage, label] >= doubted_from[label]:
+                    stakes[passage] *= min((end - begin) / _MANY_PASSAGES, _MOST_RAISED)
+                    break
+    return stakes
 
 
 @kernel

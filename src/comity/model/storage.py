@@ -133,7 +133,10 @@ def _parse(manifest: dict[str, Any], folder: Path) -> Model:
 
 
 def _reading(normaliser: int, passages: dict[str, Any] | None = None) -> Reading:
-    return Reading(normaliser, None if passages is None else Passages(**passages))
+    if passages is None:
+        return Reading(normaliser)
+    doubted_from = tuple(passages.get("doubted_from", ()))
+    return Reading(normaliser, Passages(**{**passages, "doubted_from": doubted_from}))
 
 
 def _label(entry: dict[str, Any]) -> Label:

@@ -50,7 +50,14 @@ _TEACHER = _SHARED | {
 }
 _STUDENT = _SHARED | {"vector_dropout": 0, "length": 1200, "epochs": 3, "learning_rate": 0.005}
 _SCREEN = {"width": 24, "subwords": 2**17, "pairs": 2**19, "batch": 512}
-_READER = {"vocabulary": 130_000, "subwords": 2**16, "batch": 128}
+_READER = {
+    "vocabulary": 130_000,
+    "subwords": 2**16,
+    "projection": "deep",
+    "dropout": 0.1,
+    "batch": 256,
+    "learning_rate": 0.003,
+}
 _LSTMS = ("bilstm", "bilstm-vectors", "bilstm-attention", "bilstm-small", "bilstm-relu", "bilstm-weighted")
 
 
@@ -142,13 +149,13 @@ RECIPES = {
         "The bundled model's cascade: screen, reader, judge",
         Cascade(
             members=("screen", "reader", "judge"),
-            budgets=(0.15, 0.016),
-            accurate_budgets=(1.0, 0.13),
+            budgets=(0.2, 0.016),
+            accurate_budgets=(1.0, 0.16),
             low=0.4,
-            high=0.98,
-            band_bytes=48,
+            high=0.9,
+            band_bytes=32,
             blend=True,
-            shares=(0.4, 0.8),
+            shares=(0.7, 0.83),
             distil=0.5,
             passages=True,
         ),

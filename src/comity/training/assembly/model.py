@@ -39,6 +39,8 @@ def assemble(
     modes: dict[str, list[Link]] = {DEFAULT_MODE: []}
     others: dict[str, list[Link]] = {}
     if isinstance(settings, Cascade) and settings.budgets:
+        if held.rule:
+            held = replace(held, rule=replace(held.rule, doubted_from=tuple(thresholds.values())))
         routers = _routers(stages, corpus, held, run, thresholds, seed)
         if not counted.all():
             usual = familiar_words(corpus.held.take(np.flatnonzero(corpus.budget_rows)))
