@@ -14,7 +14,7 @@ from comity.evaluation.metrics import mean_auc
 from comity.model.labels import JIGSAW_LABELS
 
 SITES = {"tweets": "toxic", "reddit": "toxic", "facebook": "toxic", "implied_hate": "identity_hate"}
-BURIED_IN = {300: 200, 1000: 200, 5000: 60, 50_000: 20}  # So many texts of each size in bytes.
+BURIED_IN = {300: 200, 1000: 200, 5000: 200, 50_000: 150}  # So many texts of each size in bytes.
 IDENTITY_SAMPLE, SPANS_SAMPLE = 3000, 400
 
 
