@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.evaluation.regression import Sparse
+from comity.explaining.scale import log_odds
 from comity.model.model import Model
 from comity.model.reading import Passages
 from comity.scorers.linear import LARGEST_WINDOW, Ngrams, count_ngrams
@@ -82,11 +83,6 @@ def tempered(weights: Doubles) -> Doubles:
 def highest(values: Doubles, owners: NDArray[np.intp]) -> Doubles:
     """From a row for each text to a row for each comment, with the highest of its values."""
     return np.maximum.reduceat(values, np.flatnonzero(np.diff(owners, prepend=-1)))
-
-
-def log_odds(scores: Floats) -> Doubles:
-    inside = np.clip(scores.astype(np.float64), 1e-7, 1 - 1e-7)
-    return np.log(inside / (1 - inside))
 
 
 def texts_read(comments: Batch, rule: Passages | None) -> tuple[Batch, NDArray[np.intp]]:

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.adapting.correction import fit
-from comity.adapting.examples import Examples, log_odds, tempered
+from comity.adapting.examples import Examples, tempered
 from comity.detector import Detector
 from comity.errors import InputError
 from comity.evaluation.intervals import Flags
 from comity.evaluation.metrics import LabelQuality, measure
 from comity.evaluation.regression import log_loss
+from comity.explaining.scale import log_odds
 from comity.model.model import DEFAULT_MODE, Model
 from comity.tables.columns import listed
 from comity.tables.labelled import Labelled, any_applies

@@ -30,9 +30,9 @@ class Passages:
     full_stake: float = 0.2
     """The score from which a passage is routed as readily as any in its comment. See `_stakes`."""
     shared_stake: float = 0.5
-    """The highest stake of a passage that has others beside it."""
+    """The highest stake of a passage that has others beside it, before any raise."""
     doubted_from: tuple[float, ...] = ()
-    """For each label, the score from which a passage among very many has a raised stake. See `_raised`."""
+    """For each label, the score from which a passage among very many has a raised stake. See `_stakes`."""
     context_bytes: int = 320
     """The worst passage is read again with as many neighbours as fit in this."""
     whole_from: float = 0.05
@@ -59,8 +59,8 @@ class Passages:
             raise ValueError("its passages have impossible scores")
 
     def stakes(self, scores: Floats, firsts: Int64s) -> Floats:
-        found = _stakes(scores, firsts, float(self.full_stake), float(self.shared_stake))
-        return _raised(found, scores, firsts, np.array(self.doubted_from, np.float32))
+        doubted_from = np.array(self.doubted_from, np.float32)
+        return _stakes(scores, firsts, float(self.full_stake), float(self.shared_stake), doubted_from)
 
 
 @dataclass(frozen=True)
@@ -85,13 +85,25 @@ def _top(scores: Floats, row: int) -> float:
     return top
 
 
+@step
+def _reaches(scores: Floats, row: int, thresholds: Floats) -> bool:
+    reached = False
+    for label in range(min(len(thresholds), scores.shape[1])):
+        reached |= scores[row, label] >= thresholds[label]
+    return reached
+
+
 @kernel
-def _stakes(scores: Floats, firsts: Int64s, full_from: float, shared: float) -> Floats:
-    """Return how much of its comment's score each passage decides, from 0 to 1.
+def _stakes(scores: Floats, firsts: Int64s, full_from: float, shared: float, doubted_from: Floats) -> Floats:
+    """Return how much of its comment's score each passage decides, where one that stands alone has 1.
 
     That is its share of the scores of all the comment's passages, or else its own score over `full_from`. It
     falls with the square of its score over the worst one's, and is at most `shared` unless it stands alone.
     So a mild sentence among many is seldom passed on, and the most suspect one is, however long the comment.
+
+    The stake of a passage that would flag a long comment is then raised, in step with the length. Each
+    passage is another chance for a cheap stage to be wrong, and a second reading costs little beside the
+    rest. Milder passages are not raised, so that length finds no more to flag.
     """
     found = np.ones(len(scores), np.float32)
     for comment in range(len(firsts) - 1):
@@ -105,24 +117,9 @@ def _stakes(scores: Floats, firsts: Int64s, full_from: float, shared: float) -> 
         for passage in range(begin, end):
             own, whole = found[passage], min(total, full_from)
             found[passage] = shared * (own / whole if own < whole else 1) * (own / worst) ** 2
+            if end - begin > _MANY_PASSAGES and _reaches(scores, passage, doubted_from):
+                found[passage] *= min((end - begin) / _MANY_PASSAGES, _MOST_RAISED)
     return found
-
-
-@kernel
-def _raised(stakes: Floats, scores: Floats, firsts: Int64s, doubted_from: Floats) -> Floats:
-    """Raise the stakes of the passages that would flag a long comment, in step with its length.
-
-    Each passage is another chance for a cheap stage to be wrong, and a second reading costs little beside the
-    rest of such a comment. Milder passages are left alone, so that length finds no more to flag.
-    """
-    for comment in range(len(firsts) - 1):
-        begin, end = firsts[comment], firsts[comment + 1]
-        for passage in range(begin, end if end - begin > _MANY_PASSAGES else begin):
-            for label in range(min(len(doubted_from), scores.shape[1])):
-                if scores[passage, label] >= doubted_from[label]:
-                    stakes[passage] *= min((end - begin) / _MANY_PASSAGES, _MOST_RAISED)
-                    break
-    return stakes
 
 
 @kernel
