@@ -18,7 +18,7 @@ class CompileKernels(BuildHookInterface):
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
         if version != "editable":  # An editable install keeps them in the source tree's own cache.
             environment["NUMBA_CACHE_DIR"] = self._cache.name
-        command = [sys.executable, "-B", "-P", "-m", "comity.warmup"]
+        command = [sys.executable, "-B", "-P", "-m", "comity.compiling.warmup"]
         if subprocess.run(command, env=environment, check=False).returncode:
             self.app.display_warning("Some kernels were not compiled. They will be on their first use.")
         for file in Path(self._cache.name).glob("comity/[!.]*"):

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from comity.language import language_of
 from comity.model import storage
+from comity.text.language import language_of
 
 
 def row(name: str, texts: list[str], languages: list[str], measured: tuple[str, ...]) -> None:

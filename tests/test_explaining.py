@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import comity
 from comity.explaining.scale import Scale
 from comity.explaining.search import evidence
-from comity.spans import Span, masked, merged
+from comity.explaining.spans import Span, masked, merged
 
 NOISE = [
     "🙂",

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import comity
-from comity import language
-from comity.language import foreign_language, language_of, unmeasured_language
+from comity.text import language
+from comity.text.language import foreign_language, language_of, unmeasured_language
 
 SPANISH = "Muchas gracias por la respuesta, pero creo que este artículo necesita más fuentes."
 FOREIGN = [

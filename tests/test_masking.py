@@ -9,7 +9,7 @@ import comity
 from comity.explaining.rudeness import Rudeness
 from comity.explaining.scale import Scale
 from comity.explaining.search import evidence
-from comity.spans import masked
+from comity.explaining.spans import masked
 
 RUDE = "vermin|idiot|дурак|बेवकूफ|غبي|白痴|废物|バカ|병신|ควาย"
 GROUP = "Martians|火星人"

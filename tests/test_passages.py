@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from comity.model.cascade import Band, Cascade, Stage
-from comity.model.reading import Passages, Reading
+from comity.model.passages import Passages, Reading
 from comity.text.batch import Batch
 
 POLITE = "Thanks for the helpful reply about the page. "

@@ -2,7 +2,7 @@
 
 from comity.detector import Detector, load
 from comity.errors import ComityError, InputError, ModelError
+from comity.explaining.spans import Span
 from comity.results import Result, Verdicts
-from comity.spans import Span
 
 __all__ = ["ComityError", "Detector", "InputError", "ModelError", "Result", "Span", "Verdicts", "load"]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from comity.detector import load
 from comity.errors import InputError, needs_extra
-from comity.explaining.scale import log_odds
+from comity.model.logits import log_odds
 
 with needs_extra("train"):
     from sklearn.base import BaseEstimator, ClassifierMixin

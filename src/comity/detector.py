@@ -12,16 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.errors import InputError
-from comity.language import unmeasured_language
+from comity.explaining.spans import Span, decoded, masked
 from comity.results import Result, Verdicts
-from comity.spans import Span, decoded, masked
 from comity.text.batch import Batch, batches
+from comity.text.language import unmeasured_language
 
 if TYPE_CHECKING:
     from comity.model.model import Model
     from comity.policy.file import Policy
-
-__all__ = ["Detector", "Result", "Verdicts", "load"]
 
 
 class Detector:
@@ -117,7 +115,7 @@ class Detector:
 
         If it is not flagged, these are the words that came closest. A plainly clean comment has none.
         """
-        from comity.explanations import explain
+        from comity.explaining.explanations import explain
 
         return explain(self._applied, self._one(text, "explain"), self._threads)
 
@@ -126,13 +124,13 @@ class Detector:
 
         The name of a person or a group is not rude. Abuse that has no rude word comes back as it is.
         """
-        from comity.explanations import rude_words
+        from comity.explaining.explanations import rude_words
 
         return masked(text, rude_words(self._applied, self._one(text, "mask"), self._threads))
 
     def flagged_share(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """Return the share of each text's characters that lie in flagged sentences. A clean text has none."""
-        from comity.explanations import flagged_share
+        from comity.explaining.explanations import flagged_share
 
         applied, shares = self._applied, [np.empty(0, np.float32)]
         for batch in self._batches(texts):

@@ -15,7 +15,7 @@ from comity.model import storage
 from comity.model.cascade import Band, Route, Stage
 from comity.model.labels import labels_of
 from comity.model.model import Model
-from comity.model.reading import Passages, Reading
+from comity.model.passages import Passages, Reading
 from comity.scorers.scorer import Part
 from comity.scorers.simd import LANES
 from comity.tables.labelled import Labelled

@@ -7,7 +7,7 @@ import pytest
 from comity.compiling import cache
 
 TOY = """
-from comity.compiling import kernel, step
+from comity.compiling.kernels import kernel, step
 
 @step
 def scaled(number, factor):

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from comity import cli, stopping
+from comity import cli
+from comity.compiling import stopping
 
 pytestmark = pytest.mark.usefixtures("folders")
 
@@ -15,7 +16,7 @@ SIGNALLING = """
 import ctypes, signal
 import numba
 from numba.extending import intrinsic
-from comity.compiling import kernel, step
+from comity.compiling.kernels import kernel, step
 
 pending = []
 

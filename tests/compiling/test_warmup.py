@@ -20,7 +20,7 @@ PACKAGE = Path(comity.__file__).parent
 SCRIPT = """
 import gc, shutil, sys
 from comity.compiling.dispatcher import Dispatcher
-from comity.warmup import compile_kernels
+from comity.compiling.warmup import compile_kernels
 
 compile_kernels()
 assert not {"onnxruntime", "pyarrow", "tokenizers", "typer"} & set(sys.modules), "The build lacks these."

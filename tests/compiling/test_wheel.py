@@ -26,8 +26,9 @@ def build(tmp_path):
     def run(warmup, **options):
         for name in ("pyproject.toml", "hatch_build.py", "README.md", "LICENSE", "NOTICE"):
             shutil.copy(ROOT / name, tmp_path)
-        package = tmp_path / "src" / "comity"
+        package = tmp_path / "src" / "comity" / "compiling"
         package.mkdir(parents=True)
+        (package.parent / "__init__.py").touch()
         (package / "__init__.py").touch()
         (package / "warmup.py").write_text(warmup)
         wheels = list(WheelBuilder(str(tmp_path)).build(directory=str(tmp_path / "dist"), **options))

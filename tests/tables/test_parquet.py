@@ -14,7 +14,8 @@ from comity.corpus.options import ScoreOptions
 from comity.corpus.scoring import score_file
 from comity.tables.formats import Format
 from comity.tables.options import ReadOptions
-from comity.tables.reading import open_source, read_table
+from comity.tables.reader import read_table
+from comity.tables.source import open_source
 
 NANOSECOND = "1970-01-01 00:00:00.000000001"
 # Each column, with its first value as JSON. Every second value is null.

@@ -3,7 +3,7 @@ import random
 import numpy as np
 
 from comity.model.cascade import Band, Route
-from comity.model.reading import Passages
+from comity.model.passages import Passages
 from comity.scorers.router import Router, costs
 from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member

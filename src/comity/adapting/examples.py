@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.evaluation.regression import Sparse
-from comity.explaining.scale import log_odds
+from comity.model.logits import log_odds
 from comity.model.model import Model
-from comity.model.reading import Passages
+from comity.model.passages import Passages
 from comity.scorers.linear import LARGEST_WINDOW, Ngrams, count_ngrams
 from comity.text.arrays import Doubles, Floats
 from comity.text.batch import Batch, batches

@@ -17,7 +17,7 @@ from comity.errors import InputError
 from comity.evaluation.intervals import Flags
 from comity.evaluation.metrics import LabelQuality, measure
 from comity.evaluation.regression import log_loss
-from comity.explaining.scale import log_odds
+from comity.model.logits import log_odds
 from comity.model.model import DEFAULT_MODE, Model
 from comity.tables.columns import listed
 from comity.tables.labelled import Labelled, any_applies

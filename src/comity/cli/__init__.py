@@ -10,7 +10,6 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from comity import stopping
 from comity.cli import (
     adapt,
     benchmark,
@@ -27,6 +26,7 @@ from comity.cli import (
 )
 from comity.cli.compile import compile_ahead
 from comity.cli.terminal import printable
+from comity.compiling import stopping
 from comity.errors import ComityError
 
 app = typer.Typer(

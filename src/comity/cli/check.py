@@ -9,9 +9,9 @@ import typer
 from comity.cli.options import AllLabels, Json, Model, Policy
 from comity.cli.terminal import encoded_for, printable
 from comity.detector import load
-from comity.language import foreign_language
+from comity.explaining.spans import Span
 from comity.results import Result
-from comity.spans import Span
+from comity.text.language import foreign_language
 
 _BAR_WIDTH = 20
 _SPANS_SHOWN = 10

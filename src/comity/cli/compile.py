@@ -5,7 +5,7 @@ import typer
 
 def compile_ahead() -> None:
     """Compile the kernels now, so that no later run waits for them, even on a read-only file system."""
-    from comity.warmup import compile_kernels
+    from comity.compiling.warmup import compile_kernels
 
     compile_kernels()
     typer.echo("The kernels are ready.")

@@ -56,9 +56,9 @@ def import_(
 ) -> None:
     """Judge the comments of an export, and queue them as the server would. A known id adds nothing."""
     import comity
-    from comity.language import language_of
     from comity.review import items, models
     from comity.review.importing import Export
+    from comity.text.language import language_of
 
     columns = {"id": id_column, "author": author_column, "channel": channel_column, "url": url_column}
     reading = ReadOptions(input_format, text_column, encoding, quotes, header, sheet)

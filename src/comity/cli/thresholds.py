@@ -62,9 +62,9 @@ def thresholds(
     if out.is_file() and not force:
         raise InputError(f"{out} exists already. Choose another name with --out, or add --force.")
 
-    from comity.adapting.thresholds import choose, grids
+    from comity.adapting.targets import choose, grids
     from comity.cli.grids import show
-    from comity.evaluation.thresholds import Target
+    from comity.evaluation.operating_point import Target
     from comity.policy.file import Policy
     from comity.policy.writing import write_policy
 

@@ -12,7 +12,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.core.types.misc import unliteral
 
-from comity import stopping
+from comity.compiling import stopping
 from comity.compiling.cache import KernelCache
 
 _PASS = "numba:run_pass"

@@ -26,7 +26,7 @@ from comity.errors import InputError
 from comity.tables.compression import split_suffix
 from comity.tables.errors import NoCommentsError
 from comity.tables.formats import Format, format_of
-from comity.tables.reading import find_format
+from comity.tables.reader import find_format
 
 MOST_WORKERS = 4
 """Each shard in hand takes memory, and more threads would only wait for the GIL to parse their rows."""

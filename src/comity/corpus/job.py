@@ -20,9 +20,9 @@ from comity.corpus.shards import Corpus, find_corpus, is_corpus, name_of
 from comity.corpus.summary import Summary
 from comity.detector import Detector, load
 from comity.errors import InputError
-from comity.language import language_of
 from comity.tables.compression import split_suffix
 from comity.tables.formats import format_of
+from comity.text.language import language_of
 
 
 @dataclass(frozen=True)

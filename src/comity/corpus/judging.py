@@ -10,10 +10,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from comity.corpus.options import ScoreOptions
-from comity.detector import Detector, Verdicts
+from comity.detector import Detector
 from comity.errors import InputError
-from comity.language import unmeasured_language
+from comity.results import Verdicts
 from comity.tables.table import encodable
+from comity.text.language import unmeasured_language
 
 _SPANS = pa.list_(
     pa.struct(

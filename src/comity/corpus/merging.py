@@ -18,7 +18,7 @@ from comity.tables.compression import check_unpacked
 from comity.tables.errors import NoCommentsError
 from comity.tables.formats import Format
 from comity.tables.options import ReadOptions
-from comity.tables.reading import read_table
+from comity.tables.reader import read_table
 from comity.tables.source import BadRow, Source, open_source
 from comity.tables.table import Table, strings
 from comity.tables.writing import extending

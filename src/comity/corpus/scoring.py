@@ -18,7 +18,7 @@ from comity.corpus.tallies import Tallies
 from comity.detector import Detector
 from comity.errors import InputError
 from comity.tables.formats import Format
-from comity.tables.reading import find_format, is_archive, read_table
+from comity.tables.reader import find_format, is_archive, read_table
 from comity.tables.source import File, Source, open_source
 from comity.tables.table import filtered
 

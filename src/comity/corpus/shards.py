@@ -19,7 +19,7 @@ from comity.errors import InputError
 from comity.tables.compression import FREE_BYTES, MAX_RATIO, ZIP_STARTS, open_zip, split_suffix
 from comity.tables.formats import format_of
 from comity.tables.options import ReadOptions
-from comity.tables.reading import is_archive
+from comity.tables.reader import is_archive
 from comity.tables.source import BadRow, Borrowed, Source, open_source
 
 _OPEN_ZIPS = 8

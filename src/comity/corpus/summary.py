@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Self
 from comity.corpus.judging import Judgement
 from comity.corpus.tallies import Tallies
 from comity.detector import Detector
-from comity.language import unmeasured_language
 from comity.tables.errors import Notice
 from comity.tables.formats import Format
 from comity.tables.table import Rows, Table
+from comity.text.language import unmeasured_language
 
 _TOTALS = ("rows", "flagged", "written", "removed", "set_aside", "empty", "title_lines")
 

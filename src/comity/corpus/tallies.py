@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from comity.corpus.judging import Judgement
-from comity.language import language_of
 from comity.tables.table import Rows, encodable
+from comity.text.language import language_of
 
 SAMPLES = 5
 SAMPLE_CHARACTERS = 500

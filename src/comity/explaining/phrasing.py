@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from comity.explaining.scale import Scale
+from comity.explaining.spans import Range
 from comity.explaining.unspaced import is_unspaced, segmented
-from comity.spans import Range
 from comity.text.sentences import sentences_of
 from comity.text.words import Word, words_of
 

@@ -11,8 +11,8 @@ from functools import lru_cache
 import numpy as np
 
 from comity.explaining.scale import PLAINLY_TOXIC, Scale
+from comity.explaining.spans import Range
 from comity.explaining.unspaced import parts_of
-from comity.spans import Range
 
 RudePart = Callable[[int, int], Range | None]
 """From the range of a word to the part of it that is rude, if any."""

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.spans import STAND_IN
+from comity.explaining.spans import STAND_IN
+from comity.model.logits import log_odds
 from comity.text.arrays import Floats
 
 PLAINLY_TOXIC = 0.9
@@ -48,8 +49,3 @@ class Scale:
     def stand_in(self) -> str:
         """Return what to put in place of a word. A model of someone's own labels may flag the usual one."""
         return STAND_IN if self.read([STAND_IN]).margins[0] < 0 else " "
-
-
-def log_odds(probabilities: NDArray[np.floating]) -> NDArray[np.float64]:
-    clipped = np.clip(probabilities.astype(np.float64), 1e-7, 1 - 1e-7)
-    return np.log(clipped / (1 - clipped))

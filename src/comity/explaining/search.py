@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from comity.explaining.phrasing import Sentence, later_starts, short_sentences, word_ranges
 from comity.explaining.rudeness import RudePart
 from comity.explaining.scale import PLAINLY_TOXIC, Readings, Scale
-from comity.spans import Range, Span, with_stand_ins
+from comity.explaining.spans import Range, Span, with_stand_ins
 
 NEARLY_AS_TELLING = 0.8
 """A word takes along a neighbour that matters this much, next to itself, as in "id iot"."""

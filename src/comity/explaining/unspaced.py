@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from comity.explaining.scale import Scale
-from comity.spans import Range
+from comity.explaining.spans import Range
 
 # Korean has spaces, but comments often leave them out.
 UNSPACED = (

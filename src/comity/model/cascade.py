@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.compiling import kernel
-from comity.model.reading import Reading, combine, contexts, most_suspect
+from comity.compiling.kernels import kernel
+from comity.model.passages import Reading, combine, contexts, most_suspect
 from comity.scorers.building import in_pieces, run_scorer
 from comity.scorers.router import Router
 from comity.scorers.scorer import Part, Scorer

@@ -7,7 +7,7 @@ from typing import Any, Self
 from comity.errors import ModelError
 from comity.model.cascade import Band, Cascade, Link, Stage
 from comity.model.labels import Label
-from comity.model.reading import Reading
+from comity.model.passages import Reading
 from comity.scorers.building import build_scorer
 from comity.scorers.scorer import Part
 

@@ -16,7 +16,7 @@ from comity.model.cascade import Band, Link, Route, Stage
 from comity.model.labels import Label
 from comity.model.migration import from_format_1
 from comity.model.model import DEFAULT_MODE, Model
-from comity.model.reading import Passages, Reading
+from comity.model.passages import Passages, Reading
 from comity.scorers.scorer import Part
 
 FORMAT = 2

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from comity.explaining.rudeness import Rudeness
 from comity.explaining.scale import Scale
-from comity.language import unmeasured_language
+from comity.explaining.spans import decoded
 from comity.model.cascade import Cascade
 from comity.model.model import DEFAULT_MODE, Model
 from comity.policy.excusing import scores_without
@@ -18,9 +18,9 @@ from comity.policy.file import Policy
 from comity.policy.ignoring import left_out
 from comity.policy.rules import Rules
 from comity.policy.terms import Terms
-from comity.spans import decoded
 from comity.text.arrays import Floats, Int32s
 from comity.text.batch import Batch, batches
+from comity.text.language import unmeasured_language
 
 _NO_MATCHES = np.empty((0, 4), np.int32)
 

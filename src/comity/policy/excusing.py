@@ -9,7 +9,7 @@ from itertools import compress
 
 from comity.explaining.phrasing import word_ranges
 from comity.explaining.scale import Scale, Score
-from comity.spans import with_stand_ins
+from comity.explaining.spans import with_stand_ins
 from comity.text.arrays import Floats
 
 

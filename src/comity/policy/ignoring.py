@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from comity.spans import Range, overwritten
+from comity.explaining.spans import Range, overwritten
 
 # A line that opens with `>`, which some exports escape. Faces such as >:( and >_< are not quotes.
 _QUOTED_LINE = re.compile(r"^ {0,3}(?:>|&gt;)(?![:;=._<]).*", re.MULTILINE)

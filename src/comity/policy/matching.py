@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comity.compiling import kernel, step
-from comity.policy.reading import prepared
+from comity.compiling.kernels import kernel, step
+from comity.policy.normalising import prepared
 from comity.policy.spelling import (
     GAP,
     KIND,

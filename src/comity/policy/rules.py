@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.compiling import kernel
+from comity.compiling.kernels import kernel
 from comity.policy.file import ACTIONS, Policy
 from comity.text.arrays import Floats, Int32s
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from comity.compiling import step
+from comity.compiling.kernels import step
 from comity.text import vocabulary
 from comity.text.arrays import Bytes
 

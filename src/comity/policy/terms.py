@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from comity.policy.file import Policy, policy_error
 from comity.policy.matching import SKELETON, Index, find_terms, opening_bits, substitute
-from comity.policy.reading import cleaned, cleaned_with_sources, needs_cleaning, prepared
+from comity.policy.normalising import cleaned, cleaned_with_sources, needs_cleaning, prepared
 from comity.policy.spelling import NO_MATCH
 from comity.text import vocabulary
 from comity.text.arrays import Bytes, Int32s

@@ -12,7 +12,7 @@ from comity.review.items import Submission
 from comity.tables.columns import find, matching
 from comity.tables.errors import NoCommentsError
 from comity.tables.options import ReadOptions
-from comity.tables.reading import read_table
+from comity.tables.reader import read_table
 from comity.tables.table import Rows, Table, encodable
 from comity.tables.values import as_text
 

@@ -13,7 +13,7 @@ from comity.scorers.linear import Linear
 from comity.scorers.network import Network
 from comity.scorers.scorer import Part, Scorer
 from comity.scorers.screen import Screen
-from comity.scorers.transformer import Transformer
+from comity.scorers.wordpiece_bert import Transformer
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from comity.compiling import kernel
+from comity.compiling.kernels import kernel
 from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int32s, Int64s
 from comity.text.subwords import LONGEST_SUBWORD, MOST_SUBWORDS, sum_subwords

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comity.compiling import kernel, step
+from comity.compiling.kernels import kernel, step
 from comity.scorers.scorer import Part
 from comity.scorers.simd import LANES, add_rows, padded
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s

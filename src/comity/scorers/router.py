@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from comity.compiling import kernel, step
+from comity.compiling.kernels import kernel, step
 from comity.scorers.scorer import Part
 from comity.scorers.simd import LANES, pool_rows
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int64s

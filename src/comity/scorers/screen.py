@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from comity.compiling import kernel, prefetch, step
+from comity.compiling.kernels import kernel, prefetch, step
 from comity.errors import ModelError
 from comity.scorers.embedding import Embedding
 from comity.scorers.scorer import Part

@@ -29,7 +29,7 @@ class Caller(NamedTuple):
 ANYONE = Caller("anonymous", Role.ADMIN)
 """The caller of a server that has no keys."""
 
-_ROLES = {str(role): role for role in Role} | {"administrator": Role.ADMIN}
+_ROLES = {str(role): role for role in Role}
 
 
 def read_named_key(entry: str) -> tuple[str, Caller]:

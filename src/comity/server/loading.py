@@ -10,7 +10,6 @@ from typing import Any, Self
 
 from comity.compiling import cache
 from comity.detector import Detector
-from comity.language import language_of
 from comity.model import storage
 from comity.model.cascade import Cascade
 from comity.model.model import DEFAULT_MODE, Model
@@ -19,6 +18,7 @@ from comity.server.protocols.openai.categories import Categories
 from comity.server.protocols.perspective import scale
 from comity.server.protocols.perspective.attributes import Attributes
 from comity.text.batch import Batch
+from comity.text.language import language_of
 from comity.text.sentences import sentences_of
 
 _OPENINGS = ("Thanks", "What nonsense", "That is stupid", "Shut up", "You suck", "You are not an idiot")
@@ -97,4 +97,4 @@ def compile_in_another_process(model: str, policy: str | None) -> None:
     if policy is not None:
         read_policy(policy, thresholds)
     print("Compiling any kernels that are missing. It can take two minutes.", file=sys.stderr, flush=True)
-    subprocess.run([sys.executable, "-P", "-m", "comity.warmup"], capture_output=True, check=False)
+    subprocess.run([sys.executable, "-P", "-m", "comity.compiling.warmup"], capture_output=True, check=False)

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from comity.detector import Detector, Result
-from comity.language import foreign_language
+from comity.detector import Detector
+from comity.explaining.spans import Span
+from comity.results import Result
 from comity.server import limits
 from comity.server.batching import Batcher
 from comity.server.loading import Served
 from comity.server.metrics import Metrics
-from comity.spans import Span
+from comity.text.language import foreign_language
 
 # Costs are in characters. Each text adds this many, since a network spends a millisecond on even a short one.
 _COST_OF_A_TEXT = 100

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from comity.compiling import kernel
+from comity.compiling.kernels import kernel
 from comity.text.arrays import Bytes, Int32s, Int64s
 
 SPELLING_BYTES = 16

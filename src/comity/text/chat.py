@@ -6,7 +6,7 @@ there is none.
 
 import numpy as np
 
-from comity.compiling import step
+from comity.compiling.kernels import step
 from comity.text.arrays import Bytes
 from comity.text.hashing import SEED, extend, hash_name, position
 from comity.text.unicode import decode

@@ -6,7 +6,7 @@ The first pass removes markup and invisible characters, and undoes compatibility
 
 import numpy as np
 
-from comity.compiling import kernel, step
+from comity.compiling.kernels import kernel, step
 from comity.text import chat
 from comity.text.arrays import Bytes, Int32s, Int64s
 from comity.text.batch import Batch

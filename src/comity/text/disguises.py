@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comity.compiling import step
+from comity.compiling.kernels import step
 from comity.text.arrays import Bytes, Int32s
 from comity.text.chat import byte_set
 from comity.text.unicode import encode

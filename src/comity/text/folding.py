@@ -5,7 +5,7 @@ follows `comity.text.cleaning`: it takes the accents off Latin letters, and puts
 around each Chinese, Japanese or Korean character. Plain ASCII skips this pass.
 """
 
-from comity.compiling import step
+from comity.compiling.kernels import step
 from comity.text.arrays import Bytes, Int32s
 from comity.text.markup import read_entity, read_tag
 from comity.text.unicode import SET_APART, decode, encode, read_table

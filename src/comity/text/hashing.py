@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from comity.compiling import step
+from comity.compiling.kernels import step
 from comity.text.arrays import Bytes, Hashes
 
 SEED = np.uint64(0xCBF29CE484222325)

@@ -7,7 +7,7 @@ from html.entities import html5
 
 import numpy as np
 
-from comity.compiling import step
+from comity.compiling.kernels import step
 from comity.text.arrays import Bytes, Hashes
 from comity.text.hashing import SEED, extend, hash_name, hash_of, position
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from comity.compiling import kernel, step
+from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Hashes, Int32s, Int64s
 from comity.text.hashing import SEED, extend, hash_name
 from comity.text.vocabulary import ALIAS, UNKNOWN, find

@@ -6,7 +6,7 @@ are short enough to be found, lower-cased and hashed here with no branch at all.
 
 import numpy as np
 
-from comity.compiling import step
+from comity.compiling.kernels import step
 from comity.text.arrays import Bytes
 from comity.text.hashing import PRIME, extend
 

@@ -6,7 +6,7 @@ the words. A known word is never split or respelled, so `assessor` and `Scunthor
 
 import numpy as np
 
-from comity.compiling import kernel, prefetch, step
+from comity.compiling.kernels import kernel, prefetch, step
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.hashing import SEED, bucket, extend, hash_name, hash_of
 from comity.text.splitting import LONGEST_WORD, Words

@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 
-from comity.compiling import kernel, step
+from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Int64s
 from comity.text.batch import MAX_TEXT_BYTES, Batch
 from comity.text.chat import byte_set

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comity.compiling import kernel, step
+from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Hashes, Int32s
 from comity.text.chat import byte_set
 from comity.text.folding import fold, is_plain

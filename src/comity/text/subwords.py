@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from comity.compiling import step
+from comity.compiling.kernels import step
 from comity.text.arrays import Bytes, Int8s, Int32s
 from comity.text.splitting import LONGEST_WORD
 

@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from comity.compiling import step
+from comity.compiling.kernels import step
 from comity.text.arrays import Bytes
 
 MAX_GROWTH = 4

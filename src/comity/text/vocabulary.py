@@ -6,7 +6,7 @@ follows each. Before that space may stand the word's aliases, each after a tab: 
 
 import numpy as np
 
-from comity.compiling import kernel, step
+from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Hashes
 from comity.text.hashing import SEED, bucket, extend, hash_of
 

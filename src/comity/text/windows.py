@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from comity.compiling import kernel, step
+from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Floats, Int64s
 
 Window = tuple[int, int, float]

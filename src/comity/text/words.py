@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comity.compiling import kernel
+from comity.compiling.kernels import kernel
 from comity.text.arrays import Bytes, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.cleaning import clean_with_sources

@@ -15,7 +15,8 @@ from comity.tables.formats import Format
 from comity.tables.formats.delimited import unguarded
 from comity.tables.labelled.values import INVALID
 from comity.tables.options import ReadOptions
-from comity.tables.reading import open_source, read_table
+from comity.tables.reader import read_table
+from comity.tables.source import open_source
 from comity.tables.table import Table
 from comity.text.arrays import Doubles, Int64s
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 import numpy as np
 
 from comity.errors import InputError
+from comity.evaluation.operating_point import Target, choose_threshold
 from comity.evaluation.regression import regress
-from comity.evaluation.thresholds import Target, choose_threshold
 from comity.text.arrays import Doubles, Floats
 from comity.training.data.examples import Examples
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.adapting.examples import texts_read
-from comity.model.reading import Passages
+from comity.model.passages import Passages
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
 from comity.text.words import split_batch

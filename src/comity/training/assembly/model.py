@@ -8,7 +8,7 @@ import numpy as np
 from comity.model.cascade import Band, Link, Route
 from comity.model.labels import labels_of
 from comity.model.model import DEFAULT_MODE, Model
-from comity.model.reading import NORMALISER, Reading
+from comity.model.passages import NORMALISER, Reading
 from comity.scorers.scorer import Part
 from comity.text.arrays import Floats
 from comity.training.assembly.calibration import choose_thresholds

@@ -8,8 +8,8 @@ import torch
 from scipy.special import expit
 from torch import nn
 
-from comity.compiling import kernel
-from comity.explaining.scale import log_odds
+from comity.compiling.kernels import kernel
+from comity.model.logits import log_odds
 from comity.scorers.router import EMBEDDING, describe
 from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int64s

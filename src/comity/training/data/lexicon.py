@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from comity.compiling import kernel
+from comity.compiling.kernels import kernel
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.repair import tokens_of

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from comity.model.reading import Passages
+from comity.model.passages import Passages
 from comity.text.batch import Batch
 from comity.text.sentences import passages_of
 from comity.text.words import split_batch

@@ -9,7 +9,7 @@ import torch
 from rich.console import Console
 
 from comity.errors import InputError
-from comity.model.reading import Passages
+from comity.model.passages import Passages
 from comity.scorers.scorer import Part
 from comity.text.arrays import Floats
 from comity.training.data.corpus import Corpus
@@ -20,12 +20,12 @@ from comity.training.data.vectors import Vectors, load_vectors
 from comity.training.fitting.loop import best_epoch, fit, plan_of
 from comity.training.fitting.objective import Objective
 from comity.training.fitting.steps import Steps
+from comity.training.networks.judge import JudgeLearner
 from comity.training.networks.learner import Learner
 from comity.training.networks.linear import LinearLearner
 from comity.training.networks.network import NetworkLearner
 from comity.training.networks.pretrained import Pretrained, load_pretrained
 from comity.training.networks.screen import ScreenLearner
-from comity.training.networks.transformer import JudgeLearner
 from comity.training.settings import Embedded, Fitting, Judge, Linear, Neural, Screen, Single
 
 _MOST_CHECKED = 4000  # The held-out comments that are scored after each epoch of a transformer.

@@ -9,7 +9,7 @@ import numpy as np
 from comity.errors import InputError
 from comity.model import storage
 from comity.model.model import Model
-from comity.model.reading import NORMALISER, Passages
+from comity.model.passages import NORMALISER, Passages
 from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member, blended, calibrated, combined
 from comity.training.assembly.model import Trained, assemble

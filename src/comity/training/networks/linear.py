@@ -5,7 +5,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from comity.compiling import kernel
+from comity.compiling.kernels import kernel
 from comity.scorers.linear import Ngrams, count_ngrams
 from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from comity.compiling import kernel
+from comity.compiling.kernels import kernel
 from comity.scorers.scorer import Part
 from comity.scorers.screen import DAMPING, SLOTS_PER_TOKEN, distinct
 from comity.text.arrays import Hashes, Int32s, Int64s

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from comity.detector import Result
 from comity.model.labels import Label
+from comity.results import Result
 
 CATEGORIES = (
     "harassment",

@@ -4,7 +4,7 @@ import secrets
 
 from fastapi import FastAPI, Request, Response
 
-from comity.detector import Result
+from comity.results import Result
 from comity.server.access import Access
 from comity.server.errors import APIError, invalid, json_response
 from comity.server.gate import while_caller_waits

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from comity.language import language_of
 from comity.review import feedback
 from comity.review.store import StoreError
 from comity.server import limits
@@ -23,6 +22,7 @@ from comity.server.protocols.perspective.schemas import (
 )
 from comity.server.scoring import Scored, Scoring
 from comity.server.settings import Settings
+from comity.text.language import language_of
 
 _COST_OF_A_SUGGESTION = 10_000
 

@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
 from comity.errors import ComityError
-from comity.language import language_of
 from comity.review import feed, items, overview, queue, retention
 from comity.review.store import ConflictError, NotFoundError, StoreError
 from comity.server.access import Access
@@ -24,6 +23,7 @@ from comity.server.protocols.review import schemas
 from comity.server.protocols.review.switching import Switcher
 from comity.server.scoring import Scoring
 from comity.server.settings import Settings
+from comity.text.language import language_of
 
 PREFIX = "/v1/review"
 _COST_OF_A_ROW = 1_000

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, RootModel
 
+from comity.explaining.spans import Span
 from comity.review import items, overview
 from comity.review.models import KnownModel, Switch
 from comity.server import limits
-from comity.spans import Span
 
 LARGEST_PAGE = 1_000
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from comity.explaining.scale import Scale
 from comity.explaining.search import evidence
+from comity.explaining.spans import Range, Span, decoded, in_code_points, merged
 from comity.policy.applying import AppliedPolicy, Outcome
-from comity.spans import Range, Span, decoded, in_code_points, merged
 from comity.text.batch import Batch
 from comity.text.sentences import sentences_of
 

@@ -15,7 +15,8 @@ from comity.tables.labelled.classes import Targets
 from comity.tables.labelled.data import Labelled, any_applies
 from comity.tables.labelled.sheet import Sheet
 from comity.tables.options import ReadOptions
-from comity.tables.reading import open_source, read_table
+from comity.tables.reader import read_table
+from comity.tables.source import open_source
 from comity.text.arrays import Doubles
 
 

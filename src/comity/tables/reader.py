@@ -15,10 +15,8 @@ from comity.tables.formats.json import is_document
 from comity.tables.formats.objects import read_objects
 from comity.tables.formats.parquet import read_parquet
 from comity.tables.formats.text import read_text
-from comity.tables.source import Source, open_source
+from comity.tables.source import Source
 from comity.tables.table import Table
-
-__all__ = ["find_format", "is_archive", "open_source", "read_table"]
 
 _SNIFFED_BYTES = 8192
 _OLE_START = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from comity.adapting.thresholds import choose
+from comity.adapting.targets import choose
 from comity.errors import InputError
-from comity.evaluation.thresholds import Target
+from comity.evaluation.operating_point import Target
 from comity.tables.labelled import Labelled
 
 OWN = {"rude": 0.5, "threat": 0.3}

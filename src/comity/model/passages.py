@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.compiling import kernel, step
+from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Floats, Int64s
 from comity.text.batch import Batch
 from comity.text.cleaning import clean

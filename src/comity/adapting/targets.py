@@ -11,8 +11,8 @@ import numpy as np
 
 from comity.errors import InputError
 from comity.evaluation.intervals import Estimate, Flags, share
+from comity.evaluation.operating_point import Target, choose_threshold
 from comity.evaluation.summary import Cell, Grid
-from comity.evaluation.thresholds import Target, choose_threshold
 from comity.tables.labelled import Labelled, any_applies
 from comity.text.arrays import Doubles, Floats
 

@@ -13,14 +13,14 @@ from comity.compiling.cache import filling
 from comity.model.cascade import Band, Route, Stage
 from comity.model.labels import Label
 from comity.model.model import DEFAULT_MODE, Model
-from comity.model.reading import NORMALISER, Passages, Reading
+from comity.model.passages import NORMALISER, Passages, Reading
 from comity.policy.applying import AppliedPolicy
 from comity.policy.file import Policy
 from comity.scorers.embedding import Embedding, gather_vectors
 from comity.scorers.linear import count_ngrams
 from comity.scorers.router import EMBEDDING
 from comity.scorers.scorer import Part
-from comity.scorers.transformer import Tokeniser
+from comity.scorers.wordpiece_bert import Tokeniser
 from comity.text.batch import Batch
 from comity.text.characters import gather_characters, gather_spellings
 from comity.text.repair import tokens_of

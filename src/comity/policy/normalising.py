@@ -9,7 +9,7 @@ import unicodedata
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.compiling import kernel, step
+from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.cleaning import clean, clean_with_sources
