@@ -1,9 +1,11 @@
 import pickle
 import random
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import comity
+from comity.model import storage
 from comity.text.batch import MAX_TEXT_BYTES
 
+STORED = Path(__file__).parent / "formats" / "model-1"
 RUDE, KIND = "You absolute idiot.", "Thanks for your help."
 WORDS = ["you are", "not", "an idiot", "stupid", "thanks", "kill", "the page", "women", ".", "m0r0n", "🙂"]
 POLITE = [
@@ -168,3 +172,21 @@ def test_scoring_imports_no_training_code():
     code = "import sys, comity; comity.load().explain('You idiot.'); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"comity.training", "torch", "sklearn", "pandas", "pyarrow"} & set(modules.split())
+
+
+def test_threads_that_were_set_survive_pickling():
+    detector = comity.load(STORED, threads=1)
+    detector.threads = 3
+    assert pickle.loads(pickle.dumps(detector)).threads == 3
+
+
+def test_a_model_is_known_by_its_content_and_mode(tmp_path):
+    original = comity.load(STORED).model_id
+    copy = comity.load(shutil.copytree(STORED, tmp_path / "copy"))
+    model = storage.read(STORED)
+    storage.write(model.with_thresholds(dict.fromkeys(model.thresholds, 0.123)), tmp_path / "copy")
+    assert copy.model_id == original != comity.load(tmp_path / "copy").model_id
+
+    next(iter(model.parts[0].arrays.values())).flat[0] += 1
+    assert comity.Detector(model, "balanced").model_id != original
+    assert original.startswith("balanced-")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -37,13 +37,20 @@ class Detector:
         from comity.policy.applying import AppliedPolicy
         from comity.policy.file import Policy
 
-        self._arguments = (model, mode, threads, policy, all_labels)
+        self._model, self._mode, self._policy, self._all_labels = model, mode, policy, all_labels
         self._applied = AppliedPolicy(model, mode, policy or Policy(model.thresholds), all_labels)
         self._stages = tuple(stage.name for stage in self._applied.cascade.stages)
-        self._threads = threads or _cores()
+        self._chosen_threads, self._threads = threads, threads or _cores()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Detector, self._arguments
+        return Detector, (self._model, self._mode, self._chosen_threads, self._policy, self._all_labels)
+
+    @cached_property
+    def model_id(self) -> str:
+        """The mode and a checksum of the model, such as `fast-3fa9c2d1e0b4`. A policy does not change it."""
+        from comity.model.checksum import checksum
+
+        return f"{self._mode}-{checksum(self._model)}"
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -78,7 +85,7 @@ class Detector:
     @threads.setter
     def threads(self, threads: int) -> None:
         _check_threads(threads)
-        self._threads = threads
+        self._chosen_threads = self._threads = threads
 
     def score(self, text: str) -> Result:
         """Judge one comment."""
