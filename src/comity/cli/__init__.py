@@ -25,11 +25,13 @@ from comity.cli import (
     train,
 )
 from comity.cli.compile import compile_ahead
+from comity.cli.repeats import RefusingRepeats
 from comity.cli.terminal import printable
 from comity.compiling import stopping
 from comity.errors import ComityError
 
 app = typer.Typer(
+    cls=RefusingRepeats,
     help="Find toxic comments, on your own machine.",
     add_completion=False,
     no_args_is_help=True,

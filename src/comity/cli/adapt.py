@@ -5,30 +5,17 @@ from typing import Annotated
 
 import typer
 
-from comity.cli.labelled import (
-    CleanClass,
-    LabelMap,
-    Labels,
-    LabelsFile,
-    WeightColumn,
-    label_options,
-    read_for,
-)
-from comity.cli.options import AllLabels, Encoding, Model, TextColumn, Threads
+from comity.cli.labelled import LabelledOptions, takes_labelled_options
+from comity.cli.options import AllLabels, Model, Threads
 
 
+@takes_labelled_options
 def adapt(
     data: Annotated[Path, typer.Argument(help="A file of your comments and their labels.")],
+    reading: LabelledOptions,
     out: Annotated[Path, typer.Option("--out", "-o", help="The model folder to write.")],
     model: Model = "balanced",
-    labels: Labels = None,
-    clean_class: CleanClass = None,
-    label_map: LabelMap = None,
     all_labels: AllLabels = False,
-    labels_file: LabelsFile = None,
-    weight_column: WeightColumn = None,
-    text_column: TextColumn = None,
-    encoding: Encoding = "utf-8",
     threads: Threads = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a model that the folder holds.")] = False,
 ) -> None:
@@ -40,15 +27,7 @@ def adapt(
     base, mode = storage.locate(model)
     folder.check_destination(out, base, force)
     stored = storage.read(base)
-    labelled = read_for(
-        stored.labels,
-        data,
-        **label_options(labels, clean_class, label_map),
-        labels_file=labels_file,
-        text_column=text_column,
-        weight_column=weight_column,
-        encoding=encoding,
-    )
+    labelled = reading.read_for(stored.labels, data)
     adapted = validation.adapt(stored, labelled, mode=mode, all_labels=all_labels, threads=threads)
     if adapted.changed:
         folder.save(adapted, out, base, data.name)

@@ -9,17 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from comity.cli.labelled import (
-    CleanClass,
-    LabelMap,
-    Labels,
-    LabelsFile,
-    WeightColumn,
-    label_options,
-    labels_of_model,
-    read_for,
-)
-from comity.cli.options import AllLabels, Encoding, Json, Policy, TextColumn, Threads
+from comity.cli.labelled import LabelledOptions, labels_of_model, takes_labelled_options
+from comity.cli.options import AllLabels, Json, Policy, Threads
 from comity.cli.terminal import printable
 from comity.detector import load
 from comity.errors import InputError
@@ -47,21 +38,16 @@ _By = Annotated[
 _Resamples = Annotated[int, typer.Option(min=0, max=100_000, help="Bootstrap resamples; 0 for no intervals.")]
 
 
+@takes_labelled_options
 def evaluate(
     data: Annotated[Path, typer.Argument(help="A file of comments and their labels.")],
+    reading: LabelledOptions,
     models: _Models = None,
     policy: Policy = None,
     as_json: Json = False,
     report: _Report = None,
     by: _By = None,
-    labels: Labels = None,
-    clean_class: CleanClass = None,
-    label_map: LabelMap = None,
     all_labels: AllLabels = False,
-    labels_file: LabelsFile = None,
-    weight_column: WeightColumn = None,
-    text_column: TextColumn = None,
-    encoding: Encoding = "utf-8",
     resamples: _Resamples = RESAMPLES,
     threads: Threads = None,
 ) -> None:
@@ -73,16 +59,7 @@ def evaluate(
 
     names = models or ["balanced"]
     of_models = [label for name in names for label in labels_of_model(name)]
-    labelled = read_for(
-        of_models,
-        data,
-        **label_options(labels, clean_class, label_map),
-        labels_file=labels_file,
-        text_column=text_column,
-        weight_column=weight_column,
-        group_column=by,
-        encoding=encoding,
-    )
+    labelled = reading.read_for(of_models, data, group_column=by)
     labels_file = labelled.labels_file
     all_labels |= bool(labelled.shared_with(tuple(label.name for label in of_models if not label.default)))
     source = str(data) if labels_file is None else f"{data} with labels from {labels_file}"

@@ -5,17 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from comity.cli.labelled import (
-    CleanClass,
-    LabelMap,
-    Labels,
-    LabelsFile,
-    WeightColumn,
-    label_options,
-    labels_of_model,
-    read_for,
-)
-from comity.cli.options import AllLabels, Encoding, Model, TextColumn, Threads
+from comity.cli.labelled import LabelledOptions, labels_of_model, takes_labelled_options
+from comity.cli.options import AllLabels, Model, Threads
 from comity.detector import load
 from comity.errors import InputError
 
@@ -29,8 +20,10 @@ _Block = Annotated[
 ]
 
 
+@takes_labelled_options
 def thresholds(
     data: Annotated[Path, typer.Argument(help="A random sample of your comments, with their labels.")],
+    reading: LabelledOptions,
     precision: _Precision = None,
     recall: _Recall = None,
     review_share: _Share = None,
@@ -39,14 +32,7 @@ def thresholds(
         "policy.toml"
     ),
     model: Model = "balanced",
-    labels: Labels = None,
-    clean_class: CleanClass = None,
-    label_map: LabelMap = None,
     all_labels: AllLabels = False,
-    labels_file: LabelsFile = None,
-    weight_column: WeightColumn = None,
-    text_column: TextColumn = None,
-    encoding: Encoding = "utf-8",
     threads: Threads = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
@@ -69,15 +55,7 @@ def thresholds(
     from comity.policy.writing import write_policy
 
     of_model = labels_of_model(model)
-    labelled = read_for(
-        of_model,
-        data,
-        **label_options(labels, clean_class, label_map),
-        labels_file=labels_file,
-        text_column=text_column,
-        weight_column=weight_column,
-        encoding=encoding,
-    )
+    labelled = reading.read_for(of_model, data)
     _check_not_input(out, labelled.labels_file)
     labelled = labelled.take(labelled.counted())
     # A policy turns on each optional label that it names, so it names only those that were asked for.

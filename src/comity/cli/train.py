@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from comity import training
-from comity.cli.labelled import CleanClass, LabelMap, Labels, LabelsFile, WeightColumn, label_options
-from comity.cli.options import Encoding, TextColumn
+from comity.cli.labelled import LabelledOptions, takes_labelled_options
 from comity.errors import InputError
 
 _Changes = Annotated[
@@ -34,10 +33,12 @@ _Dev = Annotated[
 ]
 
 
+@takes_labelled_options
 def train(
     data: Annotated[
         Path, typer.Argument(help="A file of comments and their labels, or a .toml list of such files.")
     ],
+    reading: LabelledOptions,
     recipe: Annotated[str, typer.Option(help="What to train; `comity recipes` lists the names.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The model folder to write.")],
     changes: _Changes = None,
@@ -47,14 +48,7 @@ def train(
     task: _Task = None,
     vectors: _Vectors = None,
     members: _Members = None,
-    labels: Labels = None,
-    clean_class: CleanClass = None,
-    label_map: LabelMap = None,
     dev: _Dev = None,
-    labels_file: LabelsFile = None,
-    weight_column: WeightColumn = None,
-    text_column: TextColumn = None,
-    encoding: Encoding = "utf-8",
     seed: Annotated[int, typer.Option(help="Decides the split and the first weights.")] = 0,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     work: Annotated[
@@ -71,6 +65,8 @@ def train(
         key, equals, value = change.partition("=")
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, such as epochs=3, not {change!r}.")
+        if key in settings:
+            raise InputError(f"The setting {key!r} is given twice. Give it once.")
         settings[key] = value
     training.train(
         data,
@@ -78,12 +74,8 @@ def train(
         out,
         settings=settings,
         paper=paper,
-        **label_options(labels, clean_class, label_map),
+        **reading.keywords(),
         dev=dev,
-        labels_file=labels_file,
-        text_column=text_column,
-        weight_column=weight_column,
-        encoding=encoding,
         seed=seed,
         device=device,
         work=work,
