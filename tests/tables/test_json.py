@@ -1,6 +1,7 @@
 """JSON documents, in the shapes that chat exports have."""
 
 import gzip
+import io
 import json
 
 import pytest
@@ -11,6 +12,8 @@ from comity import InputError
 from comity.tables import source
 from comity.tables.errors import OptionError
 from comity.tables.formats import Format
+from comity.tables.options import ReadOptions
+from comity.tables.reader import read_table
 from comity.tables.table import CHUNK_ROWS
 
 RUDE, KIND = "you idiot", "thanks a lot"
@@ -48,6 +51,21 @@ def test_an_export_is_read_with_no_option(scored, spotter, export, indent, name)
     )
     assert [row["flagged"] for row in rows] == [True, False]
     assert spotter.seen == [RUDE, KIND]
+
+
+@pytest.mark.parametrize(
+    ("export", "chats"),
+    [
+        (
+            {"chats": {"list": [{"name": "A", "id": 7, "messages": ROWS}, {"name": None, "messages": ROWS}]}},
+            [(1, "7", "A"), (2, None, None)],
+        ),
+        ({"guild": {"id": "1"}, "channel": {"id": "2", "name": "B"}, "messages": ROWS}, [(1, "2", "B")]),
+    ],
+)
+def test_rows_know_their_chat(export, chats):
+    with source.open_source(io.BytesIO(json.dumps(export).encode()), ReadOptions(), "in.json") as opened:
+        assert [rows.chat for rows in read_table(opened) if rows.texts] == chats
 
 
 def test_a_post_on_one_line_is_read_for_its_comments(scored, spotter):

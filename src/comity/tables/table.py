@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,15 @@ SAMPLE_ROWS = 200
 _FEWEST_CHUNK_ROWS = 64
 
 
+class Chat(NamedTuple):
+    """What an export says of an array of messages, ahead of it. A Telegram account has many."""
+
+    number: int
+    """Which array of the file it is, from 1."""
+    id: str | None = None
+    name: str | None = None
+
+
 @dataclass(frozen=True)
 class Rows:
     """Consecutive rows of a file."""
@@ -43,6 +53,8 @@ class Rows:
     """What is written ahead of these rows and is not a row: a header, or the JSON around an array."""
     keys: Sequence[str] = ()
     """Every key of these rows, in JSON."""
+    chat: Chat | None = None
+    """The chat that all these rows are in, in a JSON document."""
 
     def kept(self, wanted: NDArray[np.bool_]) -> Rows:
         if wanted.all():

@@ -20,7 +20,7 @@ from comity.tables.columns import text_candidates
 from comity.tables.errors import NoCommentsError
 from comity.tables.formats import Format, format_of
 from comity.tables.source import MAX_LINE_CHARACTERS, Source, is_decoded
-from comity.tables.table import CHUNK_CHARACTERS
+from comity.tables.table import CHUNK_CHARACTERS, Chat, encodable
 
 _HOLDERS = ("messages", "comments")
 """The keys of the arrays of rows, at any depth."""
@@ -53,6 +53,7 @@ class Chunk(NamedTuple):
     records: list[dict[str, Any]]
     places: list[int]
     before: str = ""
+    chat: Chat | None = None
 
 
 def is_document(source: Source) -> bool:
@@ -113,35 +114,44 @@ class _Document:
         self._around: list[str] = []  # What has been passed since the last row.
         self._around_size = 0
         self._rows = 0
-        self._found = False
+        self._arrays = 0
 
     def chunks(self) -> Iterator[Chunk]:
         if not self._next():
             raise NoCommentsError(f"{self._source.name} is empty: it has no rows.")
-        yield from self._walk(holds_rows=True, depth=0)
+        yield from self._walk(holds_rows=True, depth=0, names={})
         if self._next():
             raise self._broken("More follows the end of the document")
-        if not self._found:
+        if not self._arrays:
             raise self._no_rows()
         yield Chunk([], [], [], self._passed())
 
-    def _walk(self, holds_rows: bool, depth: int) -> Iterator[Chunk]:
-        """Pass one value. If it is an array and `holds_rows`, yield them."""
+    def _walk(self, holds_rows: bool, depth: int, names: dict[str, str]) -> Iterator[Chunk]:
+        """Pass one value. If it is an array and `holds_rows`, yield them.
+
+        `names` has the id and the name of the chat that the array is in. An object puts its own there.
+        """
         if depth > _MAX_DEPTH:
             raise self._broken("The values are nested too deeply")
         opening = self._next()
         if opening == "[" and holds_rows:
-            yield from self._array_of_rows()
+            yield from self._array_of_rows(names)
         elif opening == "[":
             for _ in self._items("]"):
-                yield from self._walk(False, depth + 1)
+                yield from self._walk(False, depth + 1, {})
         elif opening == "{":
             for _ in self._items("}"):
                 if self._next() != '"':
                     raise self._broken("Expecting a key in double quotes")
                 key = self._value()
                 self._expect(":")
-                yield from self._walk(key in (_HOLDERS if depth else _TOP_HOLDERS), depth + 1)
+                if key in ("id", "name") and self._next() not in ("[", "{"):
+                    if isinstance(value := self._value(), str):
+                        names[key] = encodable(value)
+                    continue
+                holder = key in (_HOLDERS if depth else _TOP_HOLDERS)
+                # Telegram names a chat beside its messages, and Discord in an object of its own.
+                yield from self._walk(holder, depth + 1, names if holder or key == "channel" else {})
         else:
             self._value()
         if self._at - self._taken > CHUNK_CHARACTERS:
@@ -151,10 +161,11 @@ class _Document:
             elif self._around_size > _MAX_CHARACTERS_BEFORE_ROWS:
                 raise self._no_rows()
 
-    def _array_of_rows(self) -> Iterator[Chunk]:
-        self._found = True
+    def _array_of_rows(self, names: dict[str, str]) -> Iterator[Chunk]:
+        self._arrays += 1
+        chat = Chat(self._arrays, **names)
         self._at += 1
-        chunk, size = Chunk([], [], [], self._passed()), 0
+        chunk, size = Chunk([], [], [], self._passed(), chat), 0
         more = self._next() != "]"
         while more:
             record = self._value()
@@ -172,7 +183,7 @@ class _Document:
                 size += len(original)
             if len(chunk.places) == self._limit or size > CHUNK_CHARACTERS:
                 yield chunk
-                chunk, size = Chunk([], [], []), 0
+                chunk, size = Chunk([], [], [], "", chat), 0
             if more := self._next() != "]":
                 self._expect(",")
                 self._taken = self._at

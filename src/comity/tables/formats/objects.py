@@ -108,7 +108,7 @@ class _Reader:
     schema: pa.Schema
 
     def rows(self, chunk: Chunk) -> Rows:
-        originals, records, places, before = chunk
+        originals, records, places, before, chat = chunk
         texts: list[Any] = []
         if self.text_path is not None:
             texts = _values(records, self.text_path)
@@ -119,7 +119,8 @@ class _Reader:
                 originals, records = list(compress(originals, sound)), list(compress(records, sound))
                 places, texts = list(compress(places, sound)), list(compress(texts, sound))
         keys = list(dict.fromkeys(chain.from_iterable(records)))
-        return Rows(self._cells(records), texts, places, self.source.share_read(), originals, before, keys)
+        cells, share = self._cells(records), self.source.share_read()
+        return Rows(cells, texts, places, share, originals, before, keys, chat)
 
     def rewrite(self, rows: Rows, texts: Mapping[int, str]) -> Rows:
         originals = list(rows.originals)
