@@ -1,8 +1,20 @@
 """Comity: a toxic-comment detector that you run yourself."""
 
+from comity.conversations.runs import Conversation
 from comity.detector import Detector, load
 from comity.errors import ComityError, InputError, ModelError
 from comity.explaining.spans import Span
-from comity.results import Result, Verdicts
+from comity.results import MessageResult, Result, Verdicts
 
-__all__ = ["ComityError", "Detector", "InputError", "ModelError", "Result", "Span", "Verdicts", "load"]
+__all__ = [
+    "ComityError",
+    "Conversation",
+    "Detector",
+    "InputError",
+    "MessageResult",
+    "ModelError",
+    "Result",
+    "Span",
+    "Verdicts",
+    "load",
+]

@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from comity.conversations.messages import read_messages
+from comity.conversations.runs import Conversation, History, Line
 from comity.errors import InputError
 from comity.explaining.spans import Span, decoded, masked
-from comity.results import Result, Verdicts
+from comity.results import MessageResult, Result, Verdicts
 from comity.text.batch import Batch, batches
 from comity.text.language import unmeasured_language
 
@@ -94,6 +96,26 @@ class Detector:
     def stream(self, texts: Iterable[str]) -> Iterator[Result]:
         """Judge any number of comments, in order, holding only a batch of them at a time."""
         return (result for batch in self._batches(texts) for result in self._results(batch))
+
+    def score_messages(self, messages: Iterable[Any]) -> list[MessageResult]:
+        """Judge each message of a chat, by itself and with its author's last few.
+
+        The messages are in OpenAI's, Anthropic's or ShareGPT's shape, or have an `author` and a `text`.
+        """
+        read = read_messages(messages)
+        lines = [Line(index, message.text, message.author, time=0) for index, message in enumerate(read)]
+        results = self.conversation().extend(lines)
+        return [
+            MessageResult.of(result, unread=message.unread) if message.unread else result
+            for message, result in zip(read, results, strict=True)
+        ]
+
+    def conversation(self, history: History | None = None) -> Conversation:
+        """Return an object that judges one channel's messages as they come, and remembers the last few.
+
+        It keeps them in `history`, if you give it one to store between calls.
+        """
+        return Conversation(self.stream, self._applied.text_to_read, history)
 
     def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """Return calibrated probabilities, one row per comment and one column per label."""

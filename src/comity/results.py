@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 Action = Literal["allow", "review", "block"]
+ACTIONS = get_args(Action)
+"""From the mildest to the most severe."""
 
 
 class _Lazy:
@@ -52,6 +54,22 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         return asdict(self)  # With the language in place of the comment that it waits to be read from.
+
+
+@dataclass(frozen=True)
+class MessageResult(Result):
+    """The verdict on one message of a conversation."""
+
+    run: tuple[int | str, ...] = ()
+    """The messages that were flagged together, this one last. Empty if the verdict is on this one alone."""
+    run_text: str | None = None
+    """Those messages as they were read, joined by spaces. The scores are those of this text."""
+    unread: tuple[str, ...] = ()
+    """The kinds of the message's parts that are not text, such as `image_url`. No verdict covers them."""
+
+    @classmethod
+    def of(cls, result: Result, **more: Any) -> Self:
+        return cls(**vars(result) | more)  # Not `replace`, which would identify the language.
 
 
 @dataclass(frozen=True, slots=True)

@@ -68,10 +68,11 @@ class AppliedPolicy:
 
     def to_read(self, batch: Batch) -> Batch:
         """Blank the parts that the policy ignores. The other methods take the result."""
-        quotes, code = self.policy.ignore_quotes, self.policy.ignore_code
-        return (
-            Batch.of([left_out(text, quotes, code) for text in decoded(batch)]) if quotes or code else batch
-        )
+        ignores = self.policy.ignore_quotes or self.policy.ignore_code
+        return Batch.of([self.text_to_read(text) for text in decoded(batch)]) if ignores else batch
+
+    def text_to_read(self, text: str) -> str:
+        return left_out(text, self.policy.ignore_quotes, self.policy.ignore_code)
 
     def scores(self, batch: Batch, threads: int) -> Floats:
         return self._chosen(self.cascade.run(self._matched(batch, threads)[0], threads)[0])

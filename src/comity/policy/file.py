@@ -10,13 +10,12 @@ import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from comity.errors import InputError
-from comity.results import Action
+from comity.results import ACTIONS, Action
 
 VERSION = 1
-ACTIONS = get_args(Action)
 MAX_BYTES = 4_000_000
 MAX_SETTINGS = 10_000
 MAX_KEY_PARTS = 8

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiling.kernels import kernel
-from comity.policy.file import ACTIONS, Policy
+from comity.policy.file import Policy
+from comity.results import ACTIONS
 from comity.text.arrays import Floats, Int32s
 
 _ALLOW, _UNMEASURED, _FIRST_LABEL = range(3)
