@@ -266,3 +266,9 @@ def test_health_and_unknown_routes(client):
     assert client.head("/healthz").status_code == client.head("/").status_code == 200
     assert client.get("/nothing").json()["error"]["status"] == "NOT_FOUND"
     assert client.get("/v1/score").headers["allow"] == "POST"
+
+
+def test_every_reply_names_the_model(client, served_detector):
+    assert client.get("/v1/model").json()["id"] == served_detector.model_id
+    for path, body in {"/v1/score": {"text": "Hi"}, "/v1/moderations": {"input": "Hi"}, "/none": {}}.items():
+        assert client.post(path, json=body).headers["Comity-Model"] == served_detector.model_id

@@ -78,6 +78,26 @@ def test_other_sites_may_not_call_unless_allowed(client, serve):
     assert allowing.post("/v1/score", json=HELLO, headers=other).status_code == 403
 
 
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "http://other.example"}, 403),
+        ({"Origin": "http://comity.lan:8001"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Origin": "http://comity.lan:8000"}, 200),
+        ({"Origin": "http://proxy.lan", "X-Forwarded-Host": "proxy.lan"}, 200),
+        ({"Origin": "http://public.example"}, 200),
+        ({"Origin": "http://forum.example"}, 200),
+    ],
+)
+def test_over_plain_http_another_site_is_known_by_its_origin(serve, headers, status):
+    addresses = {"public_url": "http://public.example/comity", "cors_origins": ["http://forum.example"]}
+    client = serve(review=True, allow_no_keys=True, **addresses)
+    client.headers.update(headers | {"Host": "comity.lan:8000"})
+    assert client.post("/v1/score", json=HELLO).status_code == status
+    assert client.post("/v1/review/erase", json={"author": "ana"}).status_code == status
+
+
 def test_a_large_body_is_refused_before_it_is_sent(client, raw):
     connection = raw(client, POST + b"Content-Length: 4000001\r\n\r\n")
     assert connection.recv(12) == b"HTTP/1.1 413"

@@ -6,6 +6,7 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import pytest
@@ -85,13 +86,17 @@ def test_every_protocol_answers_and_the_start_says_what_is_not_detected(launch):
     assert client.post("/v1/score-file?name=a.txt&mask=true", content=text).headers["comity-flagged"] == "1"
     body = {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": []}, "clientToken": 7}
     assert client.post("/v1alpha1/comments:analyze", json=body).json()["clientToken"] == "7"
-    for path in ("/", "/openapi.json", "/$discovery/rest", "/metrics"):
+    for path in ("/", "/swagger-ui-bundle.js", "/openapi.json", "/$discovery/rest", "/metrics"):
         assert client.get(path).status_code == 200
 
 
-def test_workers_free_the_port_when_their_parent_is_killed(launch):
+def test_a_workers_death_is_logged_and_workers_free_the_port_when_their_parent_is_killed(launch):
     process, client = launch("--workers", "2", "--model", "fast")
     assert client.get("/healthz").status_code == 200
+    worker = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()[-1]
+    os.kill(int(worker), signal.SIGKILL)
+    assert f"Worker {worker} died, with signal 9" in process.stderr.readline()
+    assert client.get("/healthz", headers={"Connection": "close"}).status_code == 200
     process.kill()
     process.communicate(timeout=120)  # The workers hold the pipe until they end.
     running.listen(Settings(port=client.base_url.port)).close()
@@ -146,6 +151,7 @@ def test_a_public_address_needs_keys_or_a_flag(host, monkeypatch):
     [
         (["--api-key", ""], "API key is empty"),
         (["--public-url", "example.org"], "--public-url"),
+        (["--review", "--public-url", "https://example.org"], "--allow-no-keys"),
         (["--cors-origin", "https://example.org/page"], "--cors-origin"),
         (["--feedback-db", "no/such/folder.sqlite"], "folder does not exist"),
         (["--policy", "no-such-policy.toml"], "no-such-policy.toml"),

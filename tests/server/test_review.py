@@ -160,11 +160,10 @@ def test_reading_counts_towards_the_rate_limit(serve):
 
 
 def test_with_no_keys_the_queue_answers_only_to_its_own_names(serve):
-    client = serve(review=True, public_url="https://ours.example/comity")
+    client = serve(review=True)
     for host, status in {
         "localhost:1": 200,
         "[::1]:1": 200,
-        "ours.example": 200,
         "theirs.example": 403,
     }.items():
         assert client.get("/v1/review/items", headers={"Host": host}).status_code == status

@@ -12,7 +12,7 @@ from starlette.middleware.cors import CORSMiddleware
 from comity.server import limits
 from comity.server.access import Access
 from comity.server.errors import api_error, invalid, json_response
-from comity.server.gate import Gate
+from comity.server.gate import MODEL_HEADER, Gate
 from comity.server.loading import Served
 from comity.server.metrics import Metrics
 from comity.server.pages import routes as pages
@@ -76,6 +76,7 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
         Gate,
         settings=settings,
         metrics=metrics,
+        model_id=lambda: scoring.served.detector.model_id,
         body_limits=dict.fromkeys(["/batch", "/v1/score-file"], limits.UPLOAD_BYTES),
         private_prefix=review.PREFIX,
         error_formats={openai.MODERATIONS: openai.error_response},
@@ -86,7 +87,7 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
             allow_origins=settings.cors_origins,
             allow_methods=["GET", "POST"],
             allow_headers=["*"],
-            expose_headers=["Retry-After", *uploads.HEADERS, *openai.HEADERS],
+            expose_headers=["Retry-After", MODEL_HEADER, *uploads.HEADERS, *openai.HEADERS],
         )
     return app
 

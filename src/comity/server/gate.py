@@ -1,9 +1,10 @@
-"""What every request passes through: the check of its site, errors, metrics and the log."""
+"""What every request passes through: the check of its site, the model's id, errors, metrics and the log."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
@@ -18,6 +19,7 @@ from comity.server.settings import Settings
 
 Answer = TypeVar("Answer")
 
+MODEL_HEADER = "Comity-Model"
 _CLIENT_LEFT = 499
 
 
@@ -34,6 +36,7 @@ class Gate:
         *,
         settings: Settings,
         metrics: Metrics,
+        model_id: Callable[[], str],
         body_limits: Mapping[str, int],
         private_prefix: str,
         error_formats: Mapping[str, Callable[[APIError], Response]],
@@ -41,6 +44,7 @@ class Gate:
         self._app = app
         self._settings = settings
         self._metrics = metrics
+        self._model_id = model_id
         self._body_limits = body_limits
         self._private_prefix = private_prefix
         self._error_formats = error_formats
@@ -49,23 +53,29 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started, status = time.perf_counter(), None
+        started, status, model = time.perf_counter(), None, self._model_id()
 
-        async def send_noting_status(message: Message) -> None:
+        async def send_reply(message: Message) -> None:
             nonlocal status
-            status = message.get("status", status)
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                if model == self._model_id():  # After a switch, either model could have answered.
+                    message["headers"] = [
+                        *message["headers"],
+                        (MODEL_HEADER.lower().encode(), model.encode()),
+                    ]
             await send(message)
 
         try:
             guarded = scope["method"] == "POST" or scope["path"].startswith(self._private_prefix)
             handle = self._guarded if guarded else self._app
-            await handle(scope, receive, send_noting_status)
+            await handle(scope, receive, send_reply)
         except ClientDisconnect:
             pass
         except Exception as error:
             response = self._error_formats.get(scope["path"], APIError.response)(as_api_error(error))
             if status is None:
-                await response(scope, receive, send_noting_status)
+                await response(scope, receive, send_reply)
         return self._record(scope, status or _CLIENT_LEFT, time.perf_counter() - started)
 
     async def _guarded(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -80,11 +90,22 @@ class Gate:
 
     def _check_site(self, headers: dict[bytes, bytes]) -> None:
         """Browsers let any site post plain text, with no CORS check, and the routes would read it as JSON."""
-        if headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
-            allowed = self._settings.cors_origins
-            if "*" not in allowed and headers.get(b"origin", b"").decode("latin-1") not in allowed:
-                advice = "Pages of other sites may not call this server. Allow one with --cors-origin."
-                raise api_error(403, "ORIGIN_NOT_ALLOWED", advice)
+        origin, allowed = headers.get(b"origin", b"").decode("latin-1"), self._settings.cors_origins
+        if "*" not in allowed and origin not in allowed and self._is_from_another_site(origin, headers):
+            advice = (
+                "Pages of other sites may not call this server. Allow one with --cors-origin. "
+                "If this is the server's own page, behind a proxy, give its address with --public-url."
+            )
+            raise api_error(403, "ORIGIN_NOT_ALLOWED", advice)
+
+    def _is_from_another_site(self, origin: str, headers: dict[bytes, bytes]) -> bool:
+        if site := headers.get(b"sec-fetch-site"):
+            return site in (b"cross-site", b"same-site")
+        # Browsers leave that header out over plain HTTP, except to localhost. They still name the origin.
+        own = [headers[name].decode("latin-1") for name in (b"host", b"x-forwarded-host") if name in headers]
+        if self._settings.public_url:
+            own.append(urlsplit(self._settings.public_url).netloc)
+        return bool(origin) and origin.lower().partition("://")[2] not in map(str.lower, own)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         # The route's own path, since the request's could hold a comment or a key.

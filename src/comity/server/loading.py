@@ -76,6 +76,7 @@ def load_served(model: str, policy: str | None = None) -> Served:
     stored.cascade(mode, forced=True).run(Batch.of(_COMMENTS[:2]), threads=1)
     gc.collect()  # Frees that cascade's scorers before the served ones are built.
     served = Served.of(stored, mode, policy)
+    _ = served.detector.model_id  # The first reading takes the checksum.
     list(served.detector.stream(_COMMENTS))
     served.detector.explain("You stupid idiot.")
     served.detector.mask("You stupid idiot.")

@@ -24,6 +24,7 @@ from comity.review import store
 from comity.server import limits
 from comity.server.app import create_app
 from comity.server.connection import Connection
+from comity.server.errors import log
 from comity.server.loading import Served, compile_in_another_process, load_served
 from comity.server.protocols.review.upkeep import upkeep
 from comity.server.settings import Settings
@@ -77,9 +78,22 @@ def run(settings: Settings) -> None:
         host, port, *_ = listener.getsockname()
         print(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}", file=sys.stderr, flush=True)
         if settings.workers > 1:
-            Multiprocess(config, [listener]).run()
+            _Supervisor(config, [listener]).run()
         else:
             uvicorn.Server(config).run([listener])
+
+
+class _Supervisor(Multiprocess):
+    """Says when it replaces a worker, which uvicorn logs only among its routine messages."""
+
+    def keep_subprocess_alive(self) -> None:
+        before = list(self.processes)
+        super().keep_subprocess_alive()
+        for worker in before:
+            if worker not in self.processes:
+                code = worker.exitcode or 0
+                cause = f"signal {-code}" if code < 0 else f"exit status {code}"
+                log.error("Worker %d died, with %s. Another is starting.", worker.pid, cause)
 
 
 def worker_app() -> FastAPI:

@@ -66,6 +66,11 @@ class Settings:
             raise InputError("--webhook and --review-expire-days work only with --review.")
         if self.review and "*" in self.cors_origins and not self.keys:
             raise InputError("With --cors-origin * and no keys, any site could read the queue. Set a key.")
+        if self.review and self.public_url and not (self.keys or self.allow_no_keys):
+            raise InputError(
+                "With --public-url and no keys, anyone who reaches that address would be an administrator of "
+                "the queue. Set a key with --named-key NAME:admin:KEY, or pass --allow-no-keys."
+            )
         if not 0 <= self.review_sample <= 1:
             raise InputError("--review-sample must be a share from 0 to 1, such as 0.1.")
         if self.review_expire_days is not None and not self.review_expire_days > 0:

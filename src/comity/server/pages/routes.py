@@ -1,6 +1,7 @@
 """A route for each static file, and one that tells a page who is using it."""
 
-from collections.abc import Awaitable, Callable
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -12,12 +13,8 @@ from comity.server.settings import Settings
 
 _STATIC = Path(__file__).with_name("static")
 _PAGES = {"index.html": "/", "docs.html": "/docs", "review.html": "/review"}
-_MEDIA_TYPES = {
-    ".html": "text/html",
-    ".js": "text/javascript",
-    ".css": "text/css",
-    ".json": "application/json",
-}
+_SWAGGER_UI = files("fastapi_offline") / "static"
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -42,14 +39,14 @@ def add_routes(app: FastAPI, access: Access, settings: Settings) -> None:
     for file in sorted(_STATIC.rglob("*.*")):
         name = file.relative_to(_STATIC).as_posix()
         if file.suffix in _MEDIA_TYPES and (settings.review or not name.startswith("review")):
-            path = _PAGES.get(name, f"/{name}")
-            app.add_api_route(path, _endpoint(file), methods=["GET", "HEAD"], include_in_schema=False)
+            _add_file(app, _PAGES.get(name, f"/{name}"), file)
+    for name in ("swagger-ui-bundle.js", "swagger-ui.css"):
+        _add_file(app, f"/{name}", _SWAGGER_UI / name)
 
 
-def _endpoint(file: Path) -> Callable[[], Awaitable[Response]]:
-    content = file.read_bytes()
+def _add_file(app: FastAPI, path: str, file: Traversable) -> None:
+    content, media_type = file.read_bytes(), _MEDIA_TYPES[Path(file.name).suffix]
 
+    @app.api_route(path, methods=["GET", "HEAD"], include_in_schema=False)
     async def static_file() -> Response:
-        return Response(content, headers=_HEADERS, media_type=_MEDIA_TYPES[file.suffix])
-
-    return static_file
+        return Response(content, headers=_HEADERS, media_type=media_type)

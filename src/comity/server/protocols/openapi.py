@@ -41,6 +41,12 @@ def operation(
 def document(app: FastAPI, schemas: Iterable[type[BaseModel]]) -> dict[str, Any]:
     """`schemas` are those that the routes named."""
     found = app.openapi()
+    for methods in found["paths"].values():
+        for described in methods.values():
+            # The security schemes describe the key. As a parameter, an API page would show it in clear.
+            described["parameters"] = [
+                each for each in described.get("parameters", ()) if each["name"] != "key"
+            ]
     components = found.get("components", {}).get("schemas", {})
     components |= definitions([*schemas, ErrorResponse], _REFERENCE)
     return found | {

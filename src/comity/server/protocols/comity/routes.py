@@ -58,6 +58,7 @@ def add_routes(app: FastAPI, access: Access, scoring: Scoring, settings: Setting
         """Describe the model that is being served."""
         detector = detector_for(all_labels)
         return ModelResponse(
+            id=scoring.served.detector.model_id,
             thresholds={
                 label: at if math.isfinite(at) else None for label, at in detector.thresholds.items()
             },

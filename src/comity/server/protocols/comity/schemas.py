@@ -86,6 +86,9 @@ class ScoreResponse(BaseModel):
 
 
 class ModelResponse(BaseModel):
+    id: str = Field(
+        description="The mode and the checksum of the model. Every reply has it as `Comity-Model`."
+    )
     thresholds: dict[str, float | None] = Field(
         description="The labels, and the score from which each applies: null if the policy turns it off."
     )
