@@ -272,3 +272,33 @@ def test_every_reply_names_the_model(client, served_detector):
     assert client.get("/v1/model").json()["id"] == served_detector.model_id
     for path, body in {"/v1/score": {"text": "Hi"}, "/v1/moderations": {"input": "Hi"}, "/none": {}}.items():
         assert client.post(path, json=body).headers["Comity-Model"] == served_detector.model_id
+
+
+def test_messages_get_the_librarys_verdicts(client, served_detector):
+    picture = [{"type": "text", "text": "Look."}, {"type": "image_url", "image_url": {"url": "a.png"}}]
+    messages = [{"role": "user", "content": picture}, {"from": "gpt", "value": "You absolute idiot."}]
+    for word in "I will find and kill you".split() * 4:  # Longer than one turn in the server's queue.
+        messages += [{"author": "bob", "text": word}, {"author": "ana", "text": "Thanks."}]
+    results = client.post("/v1/score", json={"messages": messages, "mask": True}).json()["results"]
+    for got, expected in zip(results, served_detector.score_messages(messages), strict=True):
+        assert got["scores"] == pytest.approx(expected.scores, abs=1e-4)
+        assert (got["flagged"], got["run_text"]) == (expected.flagged, expected.run_text)
+        assert (tuple(got["run"]), tuple(got["unread"])) == (expected.run, expected.unread)
+    assert results[0]["unread"] == ["image_url"]
+    assert results[1]["masked"] == served_detector.mask("You absolute idiot.")
+    assert any(result["run"] for result in results)
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ({"messages": [{"role": "user", "content": "Hi"}, {"role": "user"}]}, 400, "index 1 has no text"),
+        ({"messages": ["Hi"]}, 400, "messages.0"),
+        ({"messages": [], "text": "Hi"}, 400, "Send either"),
+        ({"messages": [{"text": "Hi"}] * 1001}, 413, "1,000"),
+        ({"messages": [{"content": ["a" * 1_100_000] * 2}]}, 413, "index 0"),
+    ],
+)
+def test_bad_messages_are_refused(client, body, status, cause):
+    response = client.post("/v1/score", json=body)
+    assert (response.status_code, cause in response.text) == (status, True)

@@ -5,12 +5,13 @@ by the most that it could cost. Each queue has its own threads, so nothing waits
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from comity.conversations.runs import Line
 from comity.detector import Detector
 from comity.explaining.spans import Span
-from comity.results import Result
+from comity.results import MessageResult, Result
 from comity.server import limits
 from comity.server.batching import Batcher
 from comity.server.loading import Served
@@ -21,6 +22,7 @@ from comity.text.language import foreign_language
 _COST_OF_A_TEXT = 100
 _SHORT = 2_000
 _SLICE = 8_000
+_LINES_IN_A_TURN = 16
 
 Scored = tuple[Result, str | None]
 """A verdict, and the language that was identified."""
@@ -46,6 +48,7 @@ class Scoring:
         self._long = Batcher(self._score, batch_cost=30_000, queue_cost=2_000_000)
         self._lists = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
         self._huge = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
+        self._runs = Batcher(_call_each, batch_cost=0, queue_cost=8_000_000, threads=2)
         self._short_explanations = Batcher(_call_each, batch_cost=0, queue_cost=2_000_000)
         self._long_explanations = Batcher(_call_each, batch_cost=0, queue_cost=4_000_000)
 
@@ -71,6 +74,23 @@ class Scoring:
         else:
             queue = self._lists if bulk or len(comments) + len(sentences) > 1 else self._long
         return [scored for answer in await queue.run(slices) for scored in answer]
+
+    async def score_lines(
+        self, detector: Detector, lines: Sequence[Line], identify: Identify | None = foreign_language
+    ) -> list[tuple[MessageResult, str | None]]:
+        """Score a chat's messages, each by itself and then with its author's last few."""
+        alone = await self.score(detector, [line.text for line in lines], identify=identify)
+        conversation = detector.conversation()
+
+        def read_runs(start: int) -> list[MessageResult]:
+            part = slice(start, start + _LINES_IN_A_TURN)
+            results = conversation.extend(lines[part], [result for result, _ in alone[part]])
+            _ = [result.unmeasured_language for result in results]  # Identified here, off the event loop.
+            return results
+
+        turns = [((read_runs, start), _SLICE) for start in range(0, len(lines), _LINES_IN_A_TURN)]
+        results = chain.from_iterable(await self._runs.run(turns))
+        return [(result, language) for result, (_, language) in zip(results, alone, strict=True)]
 
     async def explain(self, detector: Detector, comments: Sequence[str]) -> list[list[Span]]:
         return await self._explained(detector.explain, comments)
@@ -107,8 +127,8 @@ def _identified(verdict: Result, text: str, identify: Identify | None) -> Scored
     return verdict, identify(text) if identify else None
 
 
-def _call_each(jobs: list[tuple[Callable[[str], Any], str]]) -> list[Any]:
-    return [method(text) for method, text in jobs]
+def _call_each(jobs: list[tuple[Callable[[Any], Any], Any]]) -> list[Any]:
+    return [function(argument) for function, argument in jobs]
 
 
 def _cost(text: str) -> int:

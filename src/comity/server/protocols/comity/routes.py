@@ -6,7 +6,11 @@ from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request, Response
 
+from comity.conversations.messages import Message, read_messages
+from comity.conversations.runs import Line
 from comity.detector import Detector
+from comity.errors import InputError
+from comity.results import Result
 from comity.server.access import Access
 from comity.server.errors import invalid, json_response
 from comity.server.gate import while_caller_waits
@@ -27,7 +31,7 @@ def add_routes(app: FastAPI, access: Access, scoring: Scoring, settings: Setting
 
     @app.post("/v1/score", **operation(ScoreRequest, ScoreResponse))
     async def score(request: Request) -> Response:
-        """Judge one comment or many."""
+        """Judge one comment, many, or the messages of a chat."""
         access.admit(request)
         if request.scope["query_string"] and (
             misplaced := request.query_params.keys() & ScoreRequest.model_fields
@@ -68,25 +72,30 @@ def add_routes(app: FastAPI, access: Access, scoring: Scoring, settings: Setting
 
 
 async def _verdicts(scoring: Scoring, detector: Detector, asked: ScoreRequest) -> list[dict[str, Any]]:
-    if (asked.text is None) == (asked.texts is None):
-        raise invalid('Send either "text", with one comment, or "texts", with a list of them.')
-    texts = [asked.text] if asked.text is not None else asked.texts or []
-    check_sizes(texts)
-    verdicts: list[dict[str, Any]] = [
-        {
-            "flagged": result.flagged,
-            "labels": result.labels,
-            "scores": result.scores,
-            "stage": result.stage,
-            "action": result.action,
-            "rule": result.rule,
-            "foreign_language": language,
-            "unmeasured_language": result.unmeasured_language,
-        }
-        for result, language in await scoring.score(detector, texts)
-    ]
+    if sum(given is not None for given in (asked.text, asked.texts, asked.messages)) != 1:
+        raise invalid(
+            'Send either "text", with one comment, or "texts", with a list of them, or a chat\'s "messages".'
+        )
+    if asked.messages is None:
+        texts = [asked.text] if asked.text is not None else asked.texts or []
+        check_sizes(texts)
+        verdicts = [_verdict(*scored) for scored in await scoring.score(detector, texts)]
+    else:
+        messages = _read(asked.messages)
+        texts = [message.text for message in messages]
+        check_sizes(texts)
+        lines = [Line(index, message.text, message.author, time=0) for index, message in enumerate(messages)]
+        verdicts = [
+            _verdict(result, language)
+            | {"run": result.run, "run_text": result.run_text, "unread": message.unread}
+            for message, (result, language) in zip(
+                messages, await scoring.score_lines(detector, lines), strict=True
+            )
+        ]
     if asked.explain or asked.mask:
-        flagged = list(dict.fromkeys(compress(texts, (verdict["flagged"] for verdict in verdicts))))
+        # A message that was flagged only as part of a run has no words at fault of its own.
+        at_fault = (verdict["flagged"] and not verdict.get("run") for verdict in verdicts)
+        flagged = list(dict.fromkeys(compress(texts, at_fault)))
         if asked.explain:
             spans = dict(zip(flagged, await scoring.explain(detector, flagged), strict=True))
             verdicts = [v | {"spans": spans.get(text, [])} for text, v in zip(texts, verdicts, strict=True)]
@@ -96,3 +105,23 @@ async def _verdicts(scoring: Scoring, detector: Detector, asked: ScoreRequest) -
                 v | {"masked": masks.get(text, text)} for text, v in zip(texts, verdicts, strict=True)
             ]
     return verdicts
+
+
+def _read(messages: list[dict[str, Any]]) -> list[Message]:
+    try:
+        return read_messages(messages)
+    except InputError as error:
+        raise invalid(str(error), field="messages") from None
+
+
+def _verdict(result: Result, language: str | None) -> dict[str, Any]:
+    return {
+        "flagged": result.flagged,
+        "labels": result.labels,
+        "scores": result.scores,
+        "stage": result.stage,
+        "action": result.action,
+        "rule": result.rule,
+        "foreign_language": language,
+        "unmeasured_language": result.unmeasured_language,
+    }

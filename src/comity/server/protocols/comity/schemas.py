@@ -1,6 +1,6 @@
 """The messages of Comity's own API."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -26,12 +26,17 @@ class Options(BaseModel):
 
 
 class ScoreRequest(Options):
-    """Has either `text` or `texts`."""
+    """Has one of `text`, `texts` and `messages`."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"text": "You absolute idiot."}]})
 
     text: str | None = Field(None, description=f"One comment, of up to {MAX_TEXT_BYTES:,} bytes.")
     texts: list[str] | None = Field(None, description=f"Up to {limits.TEXTS:,} comments.")
+    messages: list[dict[str, Any]] | None = Field(
+        None,
+        description=f"Up to {limits.TEXTS:,} messages of one chat, in OpenAI's, Anthropic's or ShareGPT's "
+        "shape, or with an `author` and a `text`. Each is also read with its author's last few.",
+    )
 
 
 class FileOptions(Options):
@@ -76,6 +81,15 @@ class Verdict(BaseModel):
     )
     unmeasured_language: str | None = Field(
         description="A language code if the model was not measured on that language. Do not trust the scores."
+    )
+    run: list[int] | None = Field(
+        None,
+        description="Only for `messages`: the indexes of those that were flagged together, this one last. "
+        "Empty if the verdict is on this one alone.",
+    )
+    run_text: str | None = Field(None, description="Only for `messages`: the run as it was read, or null.")
+    unread: list[str] | None = Field(
+        None, description="Only for `messages`: the kinds of parts that are not text. No verdict covers them."
     )
     spans: list[Span] | None = Field(None, description="Only with `explain`. Empty unless it is flagged.")
     masked: str | None = Field(None, description="Only with `mask`. Unchanged unless it is flagged.")
