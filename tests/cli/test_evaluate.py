@@ -1,10 +1,12 @@
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 from typer.testing import CliRunner
 
+import comity
 from comity.cli import app
 from comity.errors import InputError, ModelError
 
@@ -102,3 +104,65 @@ def test_groups_are_in_every_form_of_output_as_text(tmp_path):
     }
     assert "&lt;b&gt;\\x1b" in report.read_text(encoding="utf-8")
     assert "<b>\\x1b" in evaluate(data, "--by", "room")
+
+
+@pytest.mark.parametrize(
+    ("stored", "option", "recall", "calibrated"),
+    [
+        (["0.9", "0.4", "0.6", "0.1"], "theirs", 0.5, True),
+        (['"0,9"', "40%", "0.6", "1e-1"], "Theirs=0.3", 1, True),
+        (["9", "-4", "6", "-10"], "theirs", 0.5, False),
+        (["90", "40", "60", "10"], "theirs=95", 0, False),
+    ],
+)
+def test_stored_scores_are_one_more_model_on_the_rows_that_have_them(
+    tmp_path, stored, option, recall, calibrated
+):
+    rows = zip([RUDE, RUDE, KIND, KIND, KIND], [1, 1, 0, 0, 1], [*stored, ""], strict=True)
+    data, report = tmp_path / "data.csv", tmp_path / "report.html"
+    data.write_text("text,removed,theirs\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    result = json.loads(evaluate(data, "-m", "fast", "--scores", option, "--json", "--report", report))
+    ours, theirs = result["models"]
+    assert (result["rows"], result["skipped_rows"], result["columns"]) == (4, 1, ["removed"])
+    assert (ours["model_id"], theirs["model_id"]) == (comity.load("fast").model_id, None)
+    assert (ours["mean_auc"]["value"], theirs["mean_auc"]["value"]) == (1, 0.75)
+    assert theirs["toxic_or_clean"]["recall"]["value"] == recall
+    assert (theirs["mean_calibration_error"]["value"] is not None) == calibrated
+    gap = theirs["difference"]["mean_auc"]
+    assert gap["low"] < gap["value"] == -0.25 < gap["high"]
+    assert ours["model_id"] in report.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("cell", "message"), [("high", "line 2: .* holds 'high'"), ("", "No comment")])
+def test_stored_scores_that_are_no_numbers_are_refused(tmp_path, cell, message):
+    (tmp_path / "data.csv").write_text(f"text,toxic,theirs\n{RUDE},1,{cell}\n")
+    with pytest.raises(InputError, match=message):
+        evaluate(tmp_path / "data.csv", "-m", "fast", "--scores", "theirs")
+
+
+@pytest.mark.parametrize("labels", [{}, {"toxic": 0}])
+@pytest.mark.parametrize("by", [["--by", "old,young,room"], ["--by=old", "--by=young", "--by=room"]])
+def test_each_of_several_columns_marks_or_names_groups(tmp_path, write_rows, labels, by):
+    rows = [(RUDE, 1, 0.6, "a", 0), (KIND, 1, 0.2, "b", 1), (KIND, 0, "", "b", 0), (RUDE, "", 0, "", 1)]
+    names = "text", "old", "young", "room", "tall"
+    data = write_rows(tmp_path / "data.csv", (dict(zip(names, row, strict=True)) | labels for row in rows))
+    result = json.loads(evaluate(data, "-m", "fast", *by, "--json"))
+    assert result["columns"] == list(labels)
+    assert {
+        name: (g["rows"], g["flag_rate"]["value"]) for name, g in result["models"][0]["groups"].items()
+    } == {
+        "old": (2, 0.5),
+        "young": (1, 1),
+        "room: a": (1, 1),
+        "room: b": (2, 0),
+    }
+
+
+def test_flag_rates_need_no_labels_but_quality_does(tmp_path):
+    data, report = tmp_path / "data.csv", tmp_path / "report.html"
+    data.write_text(f"text,room,theirs\n{RUDE},a,0.1\n{KIND},a,0.2\n{KIND},b,0.9\n")
+    shown = evaluate(data, "-m", "fast", "--by", "room", "--scores", "theirs", "--report", report)
+    assert re.search(r"^a +2 +50\.0% \S+ +0\.0% ", shown, re.MULTILINE)
+    assert "50.0%" in report.read_text(encoding="utf-8")
+    with pytest.raises(InputError, match="no column of labels"):
+        evaluate(data, "--scores", "theirs")

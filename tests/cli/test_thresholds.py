@@ -56,3 +56,16 @@ def test_no_file_is_overwritten_by_mistake(tmp_path):
     assert earlier.read_text() == "mine"
     thresholds("--review-share", 0.1, "--out", earlier, "--force")
     assert "--review-share 0.1" in earlier.read_text()
+
+
+@pytest.mark.parametrize("label", [{}, {"toxic": ""}])
+def test_a_review_share_needs_no_labels_and_counts_every_comment(tmp_path, write_rows, label):
+    texts = [row["text"] for row in csv.DictReader(EXAMPLE.read_text(encoding="utf-8").splitlines())]
+    data = write_rows(tmp_path / "data.csv", ({"text": text} | label for text in texts))
+    shown = thresholds("--review-share", 0.1, "--out", tmp_path / "policy.toml", data=data)
+    flagged = comity.load("fast", policy=tmp_path / "policy.toml").verdicts(texts).flagged
+    assert 0.09 <= flagged.mean() <= 0.1
+    assert f"{flagged.mean():.1%}" in shown
+    assert "Precision" not in shown
+    with pytest.raises(InputError, match=r"no column of labels|no threshold for blocking"):
+        thresholds("--review-share", 0.1, "--block-precision", 0.9, "--out", tmp_path / "b.toml", data=data)

@@ -21,6 +21,7 @@ def scripted():
             labels=tuple(scores),
             thresholds=dict(zip(scores, np.broadcast_to(threshold, len(scores)).tolist(), strict=True)),
             verdicts=verdicts,
+            model_id="scripted-0",
         )
 
     return make

@@ -77,7 +77,7 @@ def test_labels_from_another_file_are_matched_by_id(write):
         ("id,toxic\n1,0\n", "data.csv, line 3: the id '2' is not in"),
         ("id,toxic\n1,0\n2,0\n1,1\n", "labels.csv, line 4: the id '1' has been used before"),
         ("id,toxic\n2,maybe\n1,0\n", "labels.csv, line 2: the column 'toxic' holds 'maybe'"),
-        ("id,toxic\n", "the id '1' is not in"),
+        ("id,toxic\n", "labels.csv has a header but no rows"),
     ],
 )
 def test_a_labels_file_that_does_not_match_is_reported(write, labels, message):

@@ -12,7 +12,7 @@ import numpy as np
 from comity.errors import InputError
 from comity.evaluation.intervals import Estimate, Flags, share
 from comity.evaluation.operating_point import Target, choose_threshold
-from comity.evaluation.summary import Cell, Grid
+from comity.evaluation.summary import Cell, Grid, percent
 from comity.tables.labelled import Labelled, any_applies
 from comity.text.arrays import Doubles, Floats
 
@@ -21,7 +21,7 @@ _WIDEST_INTERVAL = 0.2
 
 @dataclass(frozen=True)
 class Expected:
-    """What a set of verdicts gave on the labelled comments."""
+    """What a set of verdicts gave on the comments."""
 
     share: Estimate
     precision: Estimate
@@ -36,6 +36,8 @@ class Choice:
     """For the flagged comments and, if any label blocks, for those among them reviewed and those blocked."""
     labels: dict[str, Expected]
     notes: list[str]
+    labelled: bool
+    """If not, there is no precision or recall."""
 
 
 class _Question(NamedTuple):
@@ -69,7 +71,7 @@ def choose(
     targets, shared = data.targets_for(labels), data.shared_with(labels)
     questions = {labels[i]: _Question.of(scores[:, i], targets[:, i], weights) for i in shared.values()}
     judged, truth = scores, any_applies(data.targets)
-    if len(shared) == len(data.labels) and data.clean_class is None:
+    if shared and len(shared) == len(data.labels) and data.clean_class is None:
         # A label that a row leaves unknown counts neither in its truth nor in its verdict.
         judged = scores * ~(np.isnan(targets) & ~np.isnan(targets).all(axis=0))
         truth = np.fmax.reduce(targets, axis=1)
@@ -99,12 +101,13 @@ def choose(
     volumes = {name: share(chosen, weights > 0, weights) for name, chosen in verdicts(scores).items()}
     expected = {name: overall.expected(chosen, volumes[name]) for name, chosen in verdicts(judged).items()}
     by_label = {label: q.expected(q.scores >= np.float64(review[label])) for label, q in questions.items()}
-    if any(map(_is_vague, (expected["Flagged"].precision, expected["Flagged"].recall))):
+    labelled = bool(overall.weights.any())
+    if labelled and any(map(_is_vague, (expected["Flagged"].precision, expected["Flagged"].recall))):
         notes.append(
             f"Too few examples to know precision and recall within {_WIDEST_INTERVAL / 2:.0%} either way. "
             "Four times as many would halve the intervals."
         )
-    return Choice(review, block, expected, by_label, notes)
+    return Choice(review, block, expected, by_label, notes, labelled)
 
 
 def _meet(
@@ -156,17 +159,12 @@ def grids(choice: Choice) -> list[Grid]:
         ]
         for label, review in choice.review.items()
     ]
+    titles = ["Share of comments", "Precision", "Recall"][: 3 if choice.labelled else 1]
     figures = [
-        [Cell(name), *map(_percent, (expected.share, expected.precision, expected.recall))]
+        [Cell(name), *map(percent, (expected.share, expected.precision, expected.recall)[: len(titles)])]
         for name, expected in (*choice.overall.items(), *choice.labels.items())
     ]
     return [
         Grid("Thresholds", ["", "Review from", "Block from"], thresholds),
-        Grid("What to expect, with 95% intervals", ["", "Share of comments", "Precision", "Recall"], figures),
+        Grid("What to expect, with 95% intervals", ["", *titles], figures),
     ]
-
-
-def _percent(estimate: Estimate) -> Cell:
-    if estimate.value is None:
-        return Cell("undefined")
-    return Cell(f"{estimate.value:.1%}", f"[{estimate.low:.1%}, {estimate.high:.1%}]")

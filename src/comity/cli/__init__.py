@@ -14,6 +14,7 @@ from comity.cli import (
     adapt,
     benchmark,
     check,
+    diff,
     evaluate,
     feedback,
     policy,
@@ -45,6 +46,7 @@ app.add_typer(feedback.app, name="feedback")
 app.command()(recipes.recipes)
 app.command()(train.train)
 app.command()(evaluate.evaluate)
+app.command()(diff.diff)
 app.command()(benchmark.benchmark)
 app.add_typer(policy.app, name="policy")
 app.command()(thresholds.thresholds)

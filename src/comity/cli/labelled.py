@@ -14,7 +14,16 @@ from comity.errors import InputError
 
 if TYPE_CHECKING:
     from comity.model.labels import Label
-    from comity.tables.labelled import Labelled
+    from comity.tables.labelled import Labelled, LabelledFile
+
+By = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="Also measure each group of comments: a column of names, or a 0/1 column for each group. "
+        "Repeat it, or separate columns by commas.",
+    ),
+]
 
 
 def _option(help: str, **settings: Any) -> Any:
@@ -56,13 +65,16 @@ class LabelledOptions:
         names = None if self.labels is None else self.labels.split(",")
         return asdict(self) | {"labels": names, "label_map": _renames(self.label_map)}
 
-    def read_for(self, of_model: Sequence["Label"], data: Path, **more: Any) -> "Labelled":
-        """Read a file to compare with a model's labels, or as in training for a toxic-or-clean model."""
+    def file_for(self, of_model: Sequence["Label"], data: Path, **more: Any) -> "LabelledFile":
+        """Return a file to compare with a model's labels, or as in training for a toxic-or-clean model."""
         from comity.model.labels import STANDARD
-        from comity.tables.labelled import ANY, read_labelled
+        from comity.tables.labelled import ANY, LabelledFile
 
         known = list(dict.fromkeys(label.name for label in of_model if label.name != ANY))
-        return read_labelled(data, known=known or STANDARD, new_labels=not known, **self.keywords() | more)
+        return LabelledFile(data, known=known or STANDARD, new_labels=not known, **self.keywords() | more)
+
+    def read_for(self, of_model: Sequence["Label"], data: Path, **more: Any) -> "Labelled":
+        return self.file_for(of_model, data, **more).read()
 
 
 def takes_labelled_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -84,6 +96,16 @@ def labels_of_model(model: str) -> tuple["Label", ...]:
     from comity.model import storage
 
     return storage.read(storage.locate(model)[0]).labels
+
+
+def has_optional_label(data: "Labelled", of_model: Sequence["Label"]) -> bool:
+    return bool(data.shared_with(tuple(label.name for label in of_model if not label.default)))
+
+
+def check_not_input(kind: str, out: Path | None, *inputs: str | Path | None) -> None:
+    files = [Path(file) for file in inputs if file and Path(file).is_file()]
+    if out and out.is_file() and any(map(out.samefile, files)):
+        raise InputError(f"The {kind} would overwrite the input {out}. Choose another name.")
 
 
 def _renames(label_map: str | None) -> dict[str, str]:

@@ -1,11 +1,11 @@
-"""`comity thresholds`: turn labelled comments and a target into a policy."""
+"""`comity thresholds`: turn comments and a target into a policy."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from comity.cli.labelled import LabelledOptions, labels_of_model, takes_labelled_options
+from comity.cli.labelled import LabelledOptions, check_not_input, labels_of_model, takes_labelled_options
 from comity.cli.options import AllLabels, Model, Threads
 from comity.detector import load
 from comity.errors import InputError
@@ -22,7 +22,10 @@ _Block = Annotated[
 
 @takes_labelled_options
 def thresholds(
-    data: Annotated[Path, typer.Argument(help="A random sample of your comments, with their labels.")],
+    data: Annotated[
+        Path,
+        typer.Argument(help="A random sample of your comments. It needs labels, except for --review-share."),
+    ],
     reading: LabelledOptions,
     precision: _Precision = None,
     recall: _Recall = None,
@@ -44,7 +47,7 @@ def thresholds(
     for option, value in given.items():
         if not 0 < value <= 1:
             raise InputError(f"{option} takes a share above 0 and at most 1, such as 0.9, not {value:g}.")
-    _check_not_input(out, data)
+    check_not_input("policy", out, data)
     if out.is_file() and not force:
         raise InputError(f"{out} exists already. Choose another name with --out, or add --force.")
 
@@ -55,13 +58,16 @@ def thresholds(
     from comity.policy.writing import write_policy
 
     of_model = labels_of_model(model)
-    labelled = reading.read_for(of_model, data)
-    _check_not_input(out, labelled.labels_file)
-    labelled = labelled.take(labelled.counted())
+    needs_labels = review_share is None or block_precision is not None
+    labelled = reading.read_for(of_model, data, needs_labels=needs_labels)
+    check_not_input("policy", out, labelled.labels_file)
+    if review_share is None:  # A share is of all comments, labelled or not.
+        labelled = labelled.take(labelled.counted())
     # A policy turns on each optional label that it names, so it names only those that were asked for.
     asked_for = labelled.shared_with(tuple(label.name for label in of_model)).values()
     columns = [i for i, label in enumerate(of_model) if all_labels or label.default or i in asked_for]
-    scores = load(model, threads=threads, all_labels=True).predict_proba(labelled.texts)[:, columns]
+    detector = load(model, threads=threads, all_labels=True)
+    scores = detector.predict_proba(labelled.texts)[:, columns]
     defaults = {of_model[i].name: of_model[i].threshold for i in columns}
     (target,) = (
         Target(figure, level)
@@ -70,7 +76,10 @@ def thresholds(
     )
     choice = choose(labelled, scores, defaults, target, block_precision)
     asked = " ".join(f"{option} {value:g}" for option, value in given.items())
-    note = f"Chosen for the model {model} on {len(scores):,} comments of {data.name}, with {asked}."
+    note = (
+        f"Chosen for the model {model} ({detector.model_id}) on {len(scores):,} comments of {data.name}, "
+        f"with {asked}."
+    )
     write_policy(out, Policy(choice.review, choice.block), choice.review, note)
     caveat = "The same comments chose the thresholds, so new ones may do a little worse."
     show(
@@ -82,8 +91,3 @@ def thresholds(
         caveat,
         f"Wrote {out}. Use it with --policy.",
     )
-
-
-def _check_not_input(out: Path, file: Path | None) -> None:
-    if file and out.is_file() and file.is_file() and out.samefile(file):
-        raise InputError(f"The policy would overwrite the input {out}. Choose another name.")

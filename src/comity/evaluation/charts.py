@@ -1,13 +1,15 @@
-"""Line charts of the unit square, as SVG elements."""
+"""Line charts of the unit square, and bar charts, as SVG elements."""
 
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
+from comity.html_page import add_text
 from comity.text.arrays import Doubles
 
 _SIDE, _LEFT, _TOP, _RIGHT, _BOTTOM = 260, 48, 28, 12, 42
+_NAMES_WIDTH, _NAME_CHARACTERS, _COUNT_WIDTH, _BAR_ROW = 160, 24, 70, 22
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Later lines repeat them with dashes.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _DASHES = ("none", "7 3", "2 3")
@@ -42,6 +44,24 @@ def chart(
     return svg
 
 
+def opposed_bars(title: str, sides: tuple[str, str], bars: Mapping[str, tuple[int, int]]) -> Element:
+    """Draw a row for each name, with one count as a bar to the left of an axis and the other to the right."""
+    middle, longest = _NAMES_WIDTH + _SIDE, max((max(counts) for counts in bars.values()), default=0)
+    box = f"0 0 {middle + _SIDE} {(len(bars) + 1) * _BAR_ROW}"
+    svg = Element("svg", {"class": "chart bars", "viewBox": box, "role": "img", "aria-label": title})
+    for side, (sign, anchor) in enumerate(((-1, "end"), (1, "start"))):
+        _text(svg, sides[side], middle + sign * 6, 12, {"text-anchor": anchor, "font-weight": "600"})
+        for row, counts in enumerate(bars.values(), 1):
+            length, top = counts[side] / max(longest, 1) * (_SIDE - _COUNT_WIDTH), row * _BAR_ROW
+            place = {"x": f"{middle + min(sign * length, 0):.1f}", "y": f"{top}", "width": f"{length:.1f}"}
+            SubElement(svg, "rect", place, height=f"{_BAR_ROW - 6}", fill=_COLOURS[side])
+            _text(svg, f"{counts[side]:,}", middle + sign * (length + 6), top + 12, {"text-anchor": anchor})
+    for row, name in enumerate(bars, 1):
+        shown = name if len(name) <= _NAME_CHARACTERS else name[: _NAME_CHARACTERS - 1] + "…"
+        _text(svg, shown, 0, row * _BAR_ROW + 12, {"text-anchor": "start"})
+    return svg
+
+
 def swatch(style: int) -> Element:
     svg = Element("svg", width="28", height="10")
     SubElement(svg, "path", _stroke(style), d="M0 5H24")
@@ -62,4 +82,5 @@ def _stroke(style: int) -> dict[str, str]:
 
 
 def _text(svg: Element, text: str, x: float, y: float, more: dict[str, str] | None = None) -> None:
-    SubElement(svg, "text", {"text-anchor": "middle", **(more or {})}, x=f"{x:g}", y=f"{y:g}").text = text
+    place = {"x": f"{x:g}", "y": f"{y:g}", "text-anchor": "middle"}
+    add_text(svg, "text", text).attrib.update(place | (more or {}))

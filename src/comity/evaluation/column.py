@@ -49,6 +49,7 @@ class Column:
         outcomes = [truth & flagged, ~truth & flagged, truth & ~flagged, ~truth & ~flagged]
         self._outcomes = np.stack(outcomes, axis=1) & known[:, None]
         self._scores, self._truth = scores, truth
+        self._has_probabilities = are_probabilities(scores[known])
         bins = np.clip(scores * CALIBRATION_BINS, 0, CALIBRATION_BINS - 1).astype(np.intp)
         self._bins = (bins[:, None] == np.arange(CALIBRATION_BINS)) & known[:, None]
 
@@ -71,7 +72,7 @@ class Column:
                 ratio(hits, hits + misses),
                 self.f1(weights),
                 ratio(right, known),
-                ratio(np.abs(gaps).sum(axis=1), known),
+                np.where(self._has_probabilities, ratio(np.abs(gaps).sum(axis=1), known), np.nan),
                 right,
                 known,
             ]
@@ -86,12 +87,13 @@ class Column:
         steps = np.column_stack([self._negatives_above[first], self._negatives_reached[first]]).ravel()
         false_alarms = negative[np.r_[0, steps, -1]]
         in_bin = weights @ self._bins
+        shown = (in_bin > 0) & self._has_probabilities
         return Curves(
             false_positive_rate=false_alarms / negative[-1],
             recall=hits / positive[-1],
             precision=ratio(hits, hits + false_alarms),
-            bin_score=ratio((weights * self._scores) @ self._bins, in_bin)[in_bin > 0],
-            bin_rate=ratio((weights * self._truth) @ self._bins, in_bin)[in_bin > 0],
+            bin_score=ratio((weights * self._scores) @ self._bins, in_bin)[shown],
+            bin_rate=ratio((weights * self._truth) @ self._bins, in_bin)[shown],
         )
 
     def _ranking(self, weights: Doubles) -> tuple[Doubles, Doubles]:
@@ -106,6 +108,11 @@ class Column:
             1 - ratio(outranked, positive[:, -1] * negative[:, -1]),
             ratio(np.vecdot(each, precision), positive[:, -1]),
         )
+
+
+def are_probabilities(scores: Doubles) -> bool:
+    """Another detector's scores may be on any scale, where calibration has no meaning."""
+    return bool(np.all((scores >= 0) & (scores <= 1)))
 
 
 def _running(weights: Doubles) -> Doubles:

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from comity.detector import Detector
 from comity.errors import InputError
 from comity.evaluation import metrics
+from comity.evaluation.column import are_probabilities
 from comity.evaluation.confusion import Confusion, confusion
-from comity.evaluation.groups import GroupQuality, by_group, members
-from comity.evaluation.intervals import RESAMPLES, Estimate
+from comity.evaluation.groups import GroupQuality, by_group, check_any, members
+from comity.evaluation.intervals import RESAMPLES, Estimate, Flags
 from comity.evaluation.metrics import Answers, Quality
 from comity.tables.columns import listed
 from comity.tables.labelled import ANY, Labelled, any_applies
@@ -35,6 +36,8 @@ class Judged:
     """One model, measured."""
 
     name: str
+    model_id: str | None
+    """None for another detector's stored scores."""
     columns: tuple[str, ...]
     """The file's labels that it was judged on."""
     thresholds: dict[str, float]
@@ -52,25 +55,37 @@ class Judged:
 @dataclass(frozen=True)
 class Comparison:
     data: Labelled
-    """The comments that count: those with a known label and a weight above 0."""
+    """The comments that count: those with a known label, a weight above 0 and every stored score."""
     numbers: NDArray[np.intp]
     """Their places among all the file's comments, from 1."""
     skipped: int
+    unscored: int
+    """How many more were left out for lack of a stored score."""
     resamples: int
     models: list[Judged]
 
 
-def compare(detectors: Mapping[str, Detector], data: Labelled, *, resamples: int = RESAMPLES) -> Comparison:
-    """Score the comments with each detector, measure it, and measure how it differs from the first."""
-    rows = data.counted()
-    skipped, data = len(data.texts) - len(rows), data.take(rows)
-    weights, groups = data.weights, None if data.groups is None else members(data.groups)
+def compare(
+    detectors: Mapping[str, Detector],
+    data: Labelled,
+    *,
+    stored_thresholds: Mapping[str, float | None] | None = None,
+    resamples: int = RESAMPLES,
+) -> Comparison:
+    """Measure each detector and each column of stored scores, and how it differs from the first."""
+    counted = data.counted()
+    rows = with_stored_scores(data, counted)
+    skipped, data = len(data.texts) - len(counted), data.take(rows)
+    weights, groups = data.weights, members(data.by)
+    check_any(data.by, groups)
     models = [_judge(name, detector, data, resamples) for name, detector in detectors.items()]
+    given = stored_thresholds or {}
+    models += [_judge_stored(name, given.get(name), models[0], data, resamples) for name in data.scores]
     if groups:
         models = [replace(model, groups=by_group(model.toxic_or_clean, groups, weights)) for model in models]
     first, *others = models
     others = [replace(model, difference=_difference(model, first, weights, resamples)) for model in others]
-    return Comparison(data, rows + 1, skipped, resamples, [first, *others])
+    return Comparison(data, rows + 1, skipped, len(counted) - len(rows), resamples, [first, *others])
 
 
 def _judge(name: str, detector: Detector, data: Labelled, resamples: int) -> Judged:
@@ -98,7 +113,7 @@ def _judge(name: str, detector: Detector, data: Labelled, resamples: int) -> Jud
             ]
     else:
         names, notes = (ANY,), [_union_note(name, data.labels, enabled)]
-        answers = everything[:, None], union.scores[:, None], union.flagged[:, None]
+        answers = everything[:, None], scores.max(axis=1, keepdims=True), union.flagged[:, None]
     if off := [label for label in detector.labels if label not in enabled]:
         notes.insert(0, f"{name}: the policy turns off {listed(off)}.")
     quality = metrics.measure(names, *answers, data.weights, resamples=resamples, toxic_or_clean=union)
@@ -108,7 +123,39 @@ def _judge(name: str, detector: Detector, data: Labelled, resamples: int) -> Jud
         notes.append(f"{name}: the means leave out {listed(undefined)}, for lack of one of the two classes.")
     judged_on = tuple(shared) if shared and data.clean_class is None else data.labels
     matrix = confusion(data, enabled, scores, flagged)
-    return Judged(name, judged_on, thresholds, quality, labels, union, notes, matrix)
+    return Judged(name, detector.model_id, judged_on, thresholds, quality, labels, union, notes, matrix)
+
+
+def _judge_stored(
+    name: str, threshold: float | None, first: Judged, data: Labelled, resamples: int
+) -> Judged:
+    """Measure another detector's scores on the first model's toxic-or-clean question."""
+    scores = data.scores[name]
+    line, note = stored_threshold(name, scores, threshold, first.toxic_or_clean.flagged)
+    union = Answers(first.toxic_or_clean.targets, scores, scores >= line)
+    label = next(iter(first.labels)) if len(first.columns) == 1 else ANY
+    answers = union.targets[:, None], union.scores[:, None], union.flagged[:, None]
+    quality = metrics.measure((label,), *answers, data.weights, resamples=resamples, toxic_or_clean=union)
+    if len(first.columns) > 1:
+        note += f" They are compared with whether any of {listed(first.columns)} applies."
+    return Judged(name, None, first.columns, {label: line}, quality, {label: union}, union, [note], None)
+
+
+def stored_threshold(name: str, scores: Doubles, given: float | None, flagged: Flags) -> tuple[float, str]:
+    """Return the score from which another detector flags, and a note. `flagged` is by the first model."""
+    line, reason = 0.5 if given is None else given, ""
+    if given is None and not are_probabilities(scores):
+        line = float(np.sort(scores)[-max(int(flagged.sum()), 1)])
+        reason = ", to flag as many comments as the first model does, since they are not from 0 to 1"
+    return line, f"{name}: stored scores, flagged from {line:g}{reason}."
+
+
+def with_stored_scores(data: Labelled, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Return those of the rows that have every stored score, so that all models are measured on the same."""
+    for name, scores in data.scores.items():
+        if not len(rows := rows[~np.isnan(scores[rows])]):
+            raise InputError(f"No comment that counts has a score in the column {name!r}.")
+    return rows
 
 
 def _left_out(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +11,11 @@ import numpy as np
 from comity.errors import InputError
 from comity.evaluation.intervals import Estimate, Flags, share
 from comity.evaluation.metrics import Answers, mean_auc
+from comity.tables.columns import listed
 from comity.text.arrays import Doubles
 
 MOST_GROUPS = 200
+_ADVICE = f"Give --by columns with 1 to {MOST_GROUPS} different values in all."
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class GroupQuality:
 
     rows: int
     positives: int
+    flag_rate: Estimate
     false_positive_rate: Estimate
     false_negative_rate: Estimate
     subgroup_auc: float | None
@@ -31,17 +34,26 @@ class GroupQuality:
     """Background negatives against the group's positives: low when its toxic comments score too low."""
 
 
-def members(groups: Sequence[str]) -> dict[str, Flags]:
-    """Return the rows of each group, in the order of their names. A blank is in no group."""
-    names = sorted(set(groups) - {""})
-    if not 0 < len(names) <= MOST_GROUPS:
-        raise InputError(
-            f"The column of groups has {len(names):,} different values among the labelled comments. "
-            f"Give --by a column with 1 to {MOST_GROUPS}."
-        )
-    numbers = {name: number for number, name in enumerate(names)}
-    numbered = np.array([numbers.get(group, -1) for group in groups])
-    return {name: numbered == number for name, number in numbers.items()}
+def members(by: Mapping[str, Sequence[str]]) -> dict[str, Flags]:
+    """Return the rows of each group, by column and then in the order of their names."""
+    groups: dict[str, Flags] = {}
+    for column, of_rows in by.items():
+        names = sorted(set(of_rows) - {""})
+        check_count(len(groups) + len(names), [column])
+        numbers = {name: number for number, name in enumerate(names)}
+        numbered = np.array([numbers.get(group, -1) for group in of_rows])
+        groups |= {name: numbered == number for name, number in numbers.items()}
+    return groups
+
+
+def check_count(groups: int, by: Collection[str]) -> None:
+    if groups > MOST_GROUPS:
+        raise InputError(f"With {listed(list(by))} there are {groups:,} groups or more. {_ADVICE}")
+
+
+def check_any(by: Collection[str], groups: Collection[str]) -> None:
+    if by and not groups:
+        raise InputError(f"No comment that counts is in a group of {listed(list(by))}. {_ADVICE}")
 
 
 def by_group(answers: Answers, groups: dict[str, Flags], weights: Doubles | None) -> dict[str, GroupQuality]:
@@ -56,6 +68,7 @@ def by_group(answers: Answers, groups: dict[str, Flags], weights: Doubles | None
         name: GroupQuality(
             rows=int(np.sum(inside & (positive | negative))),
             positives=int(np.sum(inside & positive)),
+            flag_rate=share(answers.flagged, inside & (positive | negative), weights),
             false_positive_rate=share(answers.flagged, inside & negative, weights),
             false_negative_rate=share(~answers.flagged, inside & positive, weights),
             subgroup_auc=auc(inside),

@@ -24,7 +24,7 @@ class Answers:
     """A model's answers to one yes-or-no question, with an entry per comment."""
 
     targets: Floats
-    scores: Floats
+    scores: Floats | Doubles
     flagged: Flags
 
 

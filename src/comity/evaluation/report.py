@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
@@ -19,6 +20,7 @@ SHOWN_CHARACTERS = 1_000
 _STYLE = """
 .errors :is(th, td):last-child { text-align: left }
 .chart { width: 20rem; max-width: 100%; margin-top: 1rem; font-size: 12px; fill: currentColor }
+.bars { width: 42rem; display: block }
 .errors table { width: 100% }
 .errors td:last-child { width: 100%; white-space: pre-wrap; overflow-wrap: anywhere; overflow: hidden;
   unicode-bidi: plaintext }
@@ -29,19 +31,30 @@ _Question = dict[int, tuple[Answers, LabelQuality]]  # By the model's place in t
 
 def render(comparison: Comparison, source: str) -> bytes:
     """Return the page, in UTF-8."""
-    page, body = new_page(f"Comity evaluation: {source}", _STYLE)
-    add_text(body, "h1", "Comity evaluation")
-    for line in summary.introduction(comparison, source):
-        add_text(body, "p", line)
-    add_text(body, "p", "The lists of worst errors quote comments in the data, which may be abusive.")
-    for grid in (
-        summary.side_by_side(comparison) + summary.confusions(comparison) + summary.by_group(comparison)
-    ):
-        add_text(body, "h2", grid.title)
-        _add_grid(body, grid)
+    items: list[str | summary.Grid] = [
+        *summary.introduction(comparison, source),
+        "The lists of worst errors quote comments in the data, which may be abusive.",
+        *summary.side_by_side(comparison),
+        *summary.confusions(comparison),
+        *summary.by_group(comparison),
+    ]
+    page, body = begin_page("Comity evaluation", source, items)
     for title, question in _questions(comparison):
         _add_question(SubElement(body, "section"), title, question, comparison)
     return page_bytes(page)
+
+
+def begin_page(heading: str, source: str, items: Iterable[str | summary.Grid]) -> tuple[Element, Element]:
+    """Return a page and its body, which holds these sentences and tables."""
+    page, body = new_page(f"{heading}: {source}", _STYLE)
+    add_text(body, "h1", heading)
+    for item in items:
+        if isinstance(item, str):
+            add_text(body, "p", item)
+        else:
+            add_text(body, "h2", item.title)
+            add_grid(body, item)
+    return page, body
 
 
 def _questions(comparison: Comparison) -> list[tuple[str, _Question]]:
@@ -57,7 +70,7 @@ def _questions(comparison: Comparison) -> list[tuple[str, _Question]]:
 def _add_question(section: Element, title: str, question: _Question, comparison: Comparison) -> None:
     names = {place: comparison.models[place].name for place in question}
     add_text(section, "h2", title)
-    _add_grid(section, summary.by_label(title, {names[place]: q for place, (_, q) in question.items()}))
+    add_grid(section, summary.by_label(title, {names[place]: q for place, (_, q) in question.items()}))
     drawn = {
         place: found
         for place, (answers, _) in question.items()
@@ -90,20 +103,20 @@ def _add_errors(section: Element, name: str, answers: Answers, comparison: Compa
         worst = rows[np.argsort(sign * answers.scores[rows], kind="stable")[:WORST]]
         add_text(details, "h3", f"{kind}: {len(rows):,}" + f", the worst {WORST} shown" * (len(rows) > WORST))
         cells = [
-            [f"{comparison.numbers[row]:,}", f"{answers.scores[row]:.4f}", _cut(comparison.data.texts[row])]
+            [f"{comparison.numbers[row]:,}", f"{answers.scores[row]:.4f}", cut(comparison.data.texts[row])]
             for row in worst
         ]
         if cells:
             shown = [list(map(summary.Cell, row)) for row in cells]
-            _add_grid(details, summary.Grid(kind, ["Number", "Score", "Comment"], shown))
+            add_grid(details, summary.Grid(kind, ["Number", "Score", "Comment"], shown))
 
 
-def _cut(text: str) -> str:
+def cut(text: str) -> str:
     more = len(text) - SHOWN_CHARACTERS
     return text if more <= 0 else f"{text[:SHOWN_CHARACTERS]}… ({more:,} more characters)"
 
 
-def _add_grid(parent: Element, grid: summary.Grid) -> None:
+def add_grid(parent: Element, grid: summary.Grid) -> None:
     table = SubElement(SubElement(parent, "div", {"class": "wide"}), "table")
     header = SubElement(table, "tr")
     for title in grid.header:

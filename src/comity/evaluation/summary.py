@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from operator import attrgetter
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from comity.evaluation.comparison import Comparison, Judged
 from comity.evaluation.intervals import Estimate
 from comity.evaluation.metrics import LabelQuality
-from comity.tables.labelled import ANY
+from comity.tables.labelled import ANY, Labelled
 
 FORMAT = 1
 TOXIC_OR_CLEAN = "Toxic or clean"
@@ -56,19 +57,25 @@ class Grid:
     rows: list[list[Cell]]
 
 
-def as_json(comparison: Comparison, source: str) -> dict[str, Any]:
+def json_head(data: Labelled, source: str, skipped: int) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "data": source,
-        "columns": list(comparison.data.columns),
-        "notes": list(comparison.data.notes),
-        "rows": len(comparison.data.texts),
-        "skipped_rows": comparison.skipped,
-        "weighted": comparison.data.weights is not None,
+        "columns": list(data.columns),
+        "notes": list(data.notes),
+        "rows": len(data.texts),
+        "skipped_rows": skipped,
+        "weighted": data.weights is not None,
+    }
+
+
+def as_json(comparison: Comparison, source: str) -> dict[str, Any]:
+    return json_head(comparison.data, source, comparison.skipped + comparison.unscored) | {
         "resamples": comparison.resamples,
         "models": [
             {
                 "model": model.name,
+                "model_id": model.model_id,
                 **asdict(model.quality),
                 "thresholds": model.thresholds,
                 "difference": model.difference and asdict(model.difference),
@@ -81,10 +88,19 @@ def as_json(comparison: Comparison, source: str) -> dict[str, Any]:
     }
 
 
+def opening(data: Labelled, source: str, ids: Mapping[str, str | None], unscored: int) -> list[str]:
+    """Say which comments were read, and by which models."""
+    weighted = "" if data.weights is None else ", weighted"
+    lines = [f"Comments of {source}: {len(data.texts):,}{weighted}.", *data.notes]
+    if unscored:
+        lines.append(f"Skipped by every model for lack of a stored score: {unscored:,}.")
+    return lines + [f"The model {name} has the id {model_id}." for name, model_id in ids.items() if model_id]
+
+
 def introduction(comparison: Comparison, source: str) -> list[str]:
     """Say what was measured, and what was left out."""
-    weighted = "" if comparison.data.weights is None else ", weighted"
-    lines = [f"Comments of {source}: {len(comparison.data.texts):,}{weighted}.", *comparison.data.notes]
+    ids = {model.name: model.model_id for model in comparison.models}
+    lines = opening(comparison.data, source, ids, comparison.unscored)
     if comparison.skipped:
         lines.append(f"Skipped for having no known label or no weight: {comparison.skipped:,}.")
     if comparison.resamples:
@@ -139,14 +155,24 @@ def confusions(comparison: Comparison) -> list[Grid]:
 
 def by_group(comparison: Comparison) -> list[Grid]:
     """Each model's errors in each group, if the comments have groups."""
-    header = ["", "Rows", "Toxic", "False alarms", "Misses", "Subgroup AUC", "BPSN AUC", "BNSP AUC"]
+    header = [
+        "",
+        "Rows",
+        "Toxic",
+        "Flagged",
+        "False alarms",
+        "Misses",
+        "Subgroup AUC",
+        "BPSN AUC",
+        "BNSP AUC",
+    ]
     return [
         Grid(
             f"{model.name}, toxic or clean by group",
             header,
             [
                 [Cell(name), Cell(f"{g.rows:,}"), Cell(f"{g.positives:,}")]
-                + [figure(g.false_positive_rate), figure(g.false_negative_rate)]
+                + [figure(g.flag_rate), figure(g.false_positive_rate), figure(g.false_negative_rate)]
                 + [figure(Estimate(auc, None, None)) for auc in (g.subgroup_auc, g.bpsn_auc, g.bnsp_auc)]
                 for name, g in model.groups.items()
             ],
@@ -165,6 +191,12 @@ def figure(estimate: Estimate, sign: str = "") -> Cell:
         return Cell("undefined")
     interval = "" if estimate.low is None else f"[{estimate.low:{sign}.4f}, {estimate.high:{sign}.4f}]"
     return Cell(f"{estimate.value:{sign}.4f}", interval)
+
+
+def percent(estimate: Estimate) -> Cell:
+    if estimate.value is None:
+        return Cell("undefined")
+    return Cell(f"{estimate.value:.1%}", f"[{estimate.low:.1%}, {estimate.high:.1%}]")
 
 
 def _gap(estimate: Estimate | None) -> Cell:

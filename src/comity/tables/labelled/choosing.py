@@ -15,12 +15,16 @@ from comity.tables.labelled.values import INVALID, LABEL_ADVICE, class_key, labe
 _NEVER_LABELS = re.compile(
     r"|(.*[\s_.-])?(id|index|split|fold|weight)|unnamed: \d+|__index_level_\d+__", re.I
 )
-# These two match plain names.
+# These three match plain names.
 _METADATA = re.compile(
     r"(author|user)?(is|has|was)?(a|an)?(admin|anonymous|attachments?|bot|edited|english|images?|links?|media"
     r"|mod|moderator|new|op|pinned|premium|reply|retweet|stickied|subscriber|toplevel|urls?|verified)"
 )
 _CLASSES = re.compile(r"class|classname|label|labelname|labels|target")
+_VERDICT = re.compile(
+    r"(is|was)?(abus(e|ive)|banned|class|deleted|flag(ged)?|harmful|hate(ful|speech)?|hidden|labels?|moderated"
+    r"|offensive|rejected|removed|reported|rude|target|toxic(ity)?|unsafe|verdict|y)"
+)
 _FULL_SET = 6  # With as many known labels as Jigsaw's data has, a file's other columns are extras.
 
 Columns = dict[str, int]
@@ -28,6 +32,15 @@ Columns = dict[str, int]
 
 class NoLabelsError(InputError):
     """The file lacks the label columns, or does not show which they are."""
+
+    def __init__(self, message: str, candidates: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.candidates = list(candidates)
+
+
+def names_a_verdict(column: str) -> bool:
+    """Whether a column's name says that it holds moderators' decisions, as `removed` and `label` do."""
+    return bool(_VERDICT.fullmatch(plain(column)))
 
 
 def named_columns(sheet: Sheet, labels: Sequence[str]) -> Columns:
@@ -46,7 +59,7 @@ def named_columns(sheet: Sheet, labels: Sequence[str]) -> Columns:
 def found_columns(
     sheet: Sheet, known: Collection[str], new_labels: bool, clean_class: str | None, reserved: Collection[str]
 ) -> tuple[Columns, list[str]]:
-    """Return the label columns, and the names of any others that might be. `read_labelled` has the rules."""
+    """Return the label columns, and the names of any others that might be. `LabelledFile` has the rules."""
     names = sheet.names
     taken = {index for name in reserved for index in matching(names, name)}
     free = {
@@ -100,5 +113,6 @@ def _cannot_tell(sheet: Sheet, candidates: Sequence[str], lacking: str) -> NoLab
         )
     return NoLabelsError(
         f"Cannot tell which columns of {file} are labels. It may be {listed(candidates)}. Name them with "
-        "--labels. For a column of class names or numbers, also name the clean class with --clean-class."
+        "--labels. For a column of class names or numbers, also name the clean class with --clean-class.",
+        candidates,
     )

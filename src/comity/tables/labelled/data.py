@@ -1,6 +1,6 @@
 """Labelled comments in memory."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any, Self
@@ -24,7 +24,7 @@ class Labelled:
     """A row per text and a column per label: from 0 to 1, or NaN where the label is unknown."""
     weights: Doubles | None
     groups: list[str] | None = None
-    """Each text's group, which is "" for none."""
+    """Each text's value in the `group_column`."""
     clean_class: str | None = None
     """Set if each text has one class. The labels are then the other classes."""
     columns: tuple[str, ...] = ()
@@ -32,6 +32,10 @@ class Labelled:
     labels_file: Path | None = None
     notes: tuple[str, ...] = ()
     """Which columns were taken and which were left out, for the user."""
+    by: dict[str, list[str]] = field(default_factory=dict)
+    """For each column of groups, the name of each text's group, which is "" for none."""
+    scores: dict[str, Doubles] = field(default_factory=dict)
+    """Other detectors' stored scores, by column, with NaN where there is none."""
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         return replace(
@@ -40,6 +44,8 @@ class Labelled:
             targets=self.targets[rows],
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else [self.groups[row] for row in rows],
+            by={column: [names[row] for row in rows] for column, names in self.by.items()},
+            scores={column: scores[rows] for column, scores in self.scores.items()},
         )
 
     def counted(self) -> NDArray[np.intp]:
@@ -83,5 +89,5 @@ def any_applies(targets: Floats | Doubles) -> NDArray[Any]:
     A label that is unknown in every row does not count.
     """
     unknown = np.isnan(targets)
-    highest = np.fmax.reduce(targets, axis=1)
+    highest = np.fmax.reduce(targets, axis=1, initial=np.nan)
     return np.where(unknown[:, ~unknown.all(axis=0)].any(axis=1) & ~(highest >= 0.5), np.nan, highest)

@@ -1,7 +1,7 @@
-"""A whole file in memory, as its comments and its other columns."""
+"""A file in memory, whole or a part at a time, as its comments and its other columns."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from comity.errors import InputError
-from comity.tables.columns import find, quoted
+from comity.tables.columns import find, matching, quoted
 from comity.tables.formats import Format
 from comity.tables.formats.delimited import unguarded
 from comity.tables.labelled.values import INVALID
 from comity.tables.options import ReadOptions
 from comity.tables.reader import read_table
 from comity.tables.source import open_source
-from comity.tables.table import Table
+from comity.tables.table import Rows, Table
 from comity.text.arrays import Doubles, Int64s
 
 
@@ -31,25 +31,39 @@ class Sheet:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], options: ReadOptions, comments: bool = True) -> Self:
-        texts: list[str] = []
-        places: list[int] = []
+        return cls.joined(list(cls.parts(path, options, comments)))
+
+    @classmethod
+    def parts(
+        cls, path: str | os.PathLike[str], options: ReadOptions, comments: bool = True
+    ) -> Iterator[Self]:
+        """Yield a bounded number of rows at a time. A file with none is refused."""
+        part = None
         with open_source(path, options) as source:
             table = read_table(source, comments=comments)
-            parts: dict[int, list[pa.Array]] = {
-                index: [] for index in range(len(table.schema)) if index != table.text_index
-            }
             for rows in table:
-                texts += (
-                    map(unguarded, rows.texts) if table.format in (Format.CSV, Format.TSV) else rows.texts
-                )
-                places += rows.places
-                for index, held in parts.items():
-                    held.append(rows.cells.column(index))
+                if len(rows.places):
+                    yield (part := cls._of(table, rows))
+        if part is None:
+            raise InputError(f"{path} has a header but no rows.")
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
         columns = [
-            _as_text(pa.chunked_array(parts[index], type)) if index in parts else None
-            for index, type in enumerate(table.schema.types)
+            None if any(piece is None for piece in pieces) else pa.concat_arrays(pieces)
+            for pieces in zip(*(part.columns for part in parts), strict=True)
         ]
-        return cls(table, texts, columns, np.array(places, np.int64))
+        texts = [text for part in parts for text in part.texts]
+        return cls(parts[0].table, texts, columns, np.concatenate([part.places for part in parts]))
+
+    @classmethod
+    def _of(cls, table: Table, rows: Rows) -> Self:
+        texts = list(map(unguarded, rows.texts)) if table.format in (Format.CSV, Format.TSV) else rows.texts
+        columns = [
+            None if index == table.text_index else _as_text(rows.cells.column(index))
+            for index in range(len(table.schema))
+        ]
+        return cls(table, texts, columns, np.array(rows.places, np.int64))
 
     @property
     def names(self) -> list[str]:
@@ -97,9 +111,15 @@ class Sheet:
         return replace(self, columns=columns, places=self.places[order])
 
 
-def _as_text(column: pa.ChunkedArray) -> pa.Array | None:
+def holder(name: str, sheets: Sequence[Sheet]) -> tuple[Sheet, int]:
+    """Return the first of the sheets that has a column of this name, and its index there."""
+    sheet = next((sheet for sheet in sheets if matching(sheet.names, name)), sheets[-1])
+    return sheet, sheet.find(name)
+
+
+def _as_text(column: pa.Array) -> pa.Array | None:
     try:
         text = column.cast(pa.large_string())
     except pa.ArrowException:
         return None
-    return pc.utf8_trim_whitespace(text.fill_null("")).combine_chunks()
+    return pc.utf8_trim_whitespace(text.fill_null(""))

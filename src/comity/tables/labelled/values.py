@@ -1,4 +1,4 @@
-"""How people spell labels, classes and weights."""
+"""How people spell labels, classes, weights and scores."""
 
 import math
 import re
@@ -12,6 +12,8 @@ LABEL_ADVICE = (
     "unknown. For one column of class names or numbers, give --labels COLUMN --clean-class NAME."
 )
 WEIGHT_ADVICE = "A weight is a number of 0 or more, such as 1.5."
+SCORE_ADVICE = "A score is a number, such as 0.93, or blank where there is none."
+GROUP_ADVICE = "Its first rows mark a group by 0 or 1, so the others must too."
 
 _WORDS = (
     dict.fromkeys(["true", "t", "yes", "y", "toxic"], 1.0)
@@ -36,9 +38,20 @@ def class_key(value: str) -> str:
 
 
 def weight(value: str) -> float:
-    # 1,5 has a decimal comma, but 1,500 may not.
-    found = number(value.replace(",", ".") if re.fullmatch(r"0,\d+|\d+,(\d\d?|\d{4,})", value) else value)
+    found = _decimal(value)
     return found if found >= 0 else INVALID
+
+
+def score(value: str) -> float:
+    """Another detector's score, on any scale, or its verdict as a label."""
+    found = _decimal(value[:-1].strip()) / 100 if value.endswith("%") else _decimal(value)
+    return found if math.isfinite(found) else label(value)
+
+
+def _decimal(value: str) -> float:
+    # 1,5 has a decimal comma, but 1,500 may not.
+    comma = re.fullmatch(r"-?(0,\d+|\d+,(\d\d?|\d{4,})|\d,\d+[eE][-+]?\d+)", value)
+    return number(value.replace(",", ".") if comma else value)
 
 
 def number(value: str) -> float:

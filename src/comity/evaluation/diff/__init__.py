@@ -1,0 +1,1 @@
+"""Which verdicts change when one model or policy takes the place of another."""
