@@ -162,7 +162,7 @@ def test_a_corpus_job_that_is_killed_goes_on_where_it_stopped(tmp_path):
         (tmp_path / "in" / f"{number}.txt.gz").write_bytes(gzip.compress(CORPUS.encode() * 1000))
     assert "Wrote 40,000 removed rows" in score(*arguments("whole")).stderr
     with subprocess.Popen([*COMMAND, *arguments("broken")]) as process:
-        while process.poll() is None and len(list(tmp_path.glob("broken/kept/.comity/[!.]*"))) < 2:
+        while process.poll() is None and len(list(tmp_path.glob("broken/kept/*.gz"))) < 2:
             time.sleep(0.005)
         process.kill()
     assert "that an earlier run finished" in score(*arguments("broken")).stderr

@@ -3,9 +3,14 @@
 import gzip
 import json
 import re
+import shutil
+import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from comity import InputError
@@ -184,7 +189,7 @@ def test_bad_rows_are_set_aside_beside_their_shard_until_it_is_mended(run):
         run()
     skip = ScoreOptions(skip_bad_rows=True)
     assert [run(options=skip).set_aside for _ in range(2)] == [1, 1]
-    assert json.loads(files("out")["a.jsonl.rejects"])["content"] == "{broken\n"
+    assert json.loads(files("out")["_a.jsonl.rejects"])["content"] == "{broken\n"
     write("in/a.jsonl", LINES)
     run(options=skip)
     assert list(files("out")) == SHARDS
@@ -231,3 +236,163 @@ def test_comments_are_only_text_in_the_page(run):
     assert r"&lt;script&gt;idiot()&lt;/script&gt;\u202e" in page
     assert not re.search("<script|<b>", page)
     assert 'aria-label="100.0% of rows removed"' in page
+
+
+def test_the_page_names_the_files_that_were_passed_over(run):
+    write("in/notes.md", "Hi")
+    run(options=ScoreOptions(tally=True), report=Path("report.html"))
+    assert f"Passed over, with no comments: {Path('in/notes.md')}." in Path("report.html").read_text()
+
+
+@pytest.mark.parametrize("own", ["in/clean/a.jsonl", "removed/a.jsonl"])
+@pytest.mark.parametrize("after_a_run", [False, True])
+def test_a_users_own_file_is_never_replaced(run, tmp_path, own, after_a_run):
+    job = {"output": "in/clean", "options": ScoreOptions(only="clean"), "removed": Path("removed")}
+    if after_a_run:
+        run(**job)
+    write(own, '{"text": "my own"}\n')
+    before = files(tmp_path, hidden=True)
+    with pytest.raises(InputError, match=r"would overwrite .*a\.jsonl, which no job wrote"):
+        run(**job)
+    assert files(tmp_path, hidden=True) == before
+
+
+def test_a_job_whose_ledger_was_deleted_runs_again(run):
+    run()
+    before = files("out", hidden=True)
+    shutil.rmtree("out/.comity")
+    assert run().reused == 0
+    assert files("out", hidden=True) == before
+
+
+@pytest.mark.parametrize("renames", range(6))
+def test_a_job_killed_between_renames_still_knows_its_outputs(run, monkeypatch, renames):
+    job = {"options": ScoreOptions(only="clean"), "removed": Path("removed")}
+    run("in/a.jsonl", output="out/", **job)
+    rename, remaining = Path.replace, iter(range(renames))
+
+    def die_or_rename(path, target):
+        if next(remaining, None) is None:
+            raise KeyboardInterrupt
+        rename(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", die_or_rename)
+        with pytest.raises(KeyboardInterrupt):
+            run("in/a.jsonl", output="out/", **job | {"options": ScoreOptions(only="flagged")})
+    run("in/a.jsonl", output="out/", **job | {"options": ScoreOptions(only="clean", prefix="x")})
+    assert [json.loads(files(side)["a.jsonl"])["xflagged"] for side in ("out", "removed")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "emptied"), [("b.csv", "text\nidiot\n", ""), ("b.json", LINES, "{}")]
+)
+def test_a_shard_that_was_emptied_loses_its_outputs(run, name, content, emptied):
+    options = ScoreOptions(only="clean")
+    write(f"in/{name}", content)
+    run(options=options, removed=Path("removed"))
+    write(f"in/{name}", emptied)
+    run(options=options, removed=Path("removed"))
+    run(output="whole", options=options, removed=Path("whole-removed"))
+    assert files("out", hidden=True) == files("whole", hidden=True)
+    assert files("removed", hidden=True) == files("whole-removed", hidden=True)
+
+
+@pytest.mark.parametrize("inputs", [["in"], ["in/*"], ["in/a.jsonl", "in/sub", "in/kept", "in/gone"]])
+@pytest.mark.parametrize("output", ["out", "out.jsonl"])
+def test_the_outputs_of_an_earlier_job_are_not_read(run, inputs, output):
+    run(output="in/kept", options=ScoreOptions(only="clean", unchanged=True), removed=Path("in/gone"))
+    run(output="in/all.csv")
+    summary = run(*inputs, output=output)
+    assert summary.rows == 6
+    assert str(Path("in/gone/a.jsonl")) in summary.earlier_outputs
+
+
+def test_outputs_are_read_when_they_are_asked_for(run):
+    run(output="work/kept", options=ScoreOptions(only="clean", unchanged=True))
+    assert run("work", output="first").rows == 3
+    write("work/kept/own.jsonl", LINES)
+    assert run("work/kept", output="second").rows == 5
+    assert run("work/kept", "in", output="third").rows == 11
+
+
+@pytest.fixture
+def beside(run):
+    """Start `second` while a job on `first` is half done. Return how that ends, and if it had to wait."""
+
+    def beside(first, second, output):
+        seconds, ended = [], threading.Event()
+
+        def start_second(done):
+            if not seconds:
+                seconds.append(pool.submit(run, second, output=output))
+                seconds[0].add_done_callback(lambda _: ended.set())
+                seconds.append(not ended.wait(1 if (first, output) == (second, "out/") else 60))
+
+        with ThreadPoolExecutor(1) as pool:
+            assert run(first, output=output, progress=start_second).rows == 2
+        return seconds
+
+    return beside
+
+
+def test_two_jobs_on_shards_with_like_names_both_finish(beside):
+    names = [f"{'a' * 60}{number}.jsonl" for number in (1, 2)]
+    for name in names:
+        write(name, LINES)
+    second, waited = beside(*names, "out/")
+    assert (second.result().rows, waited) == (2, False)
+    assert [path.name for path in sorted(Path("out").iterdir())] == [".comity", *names]
+
+
+def test_a_second_job_on_the_same_shard_waits(beside):
+    second, waited = beside("in/a.jsonl", "in/a.jsonl", "out/")
+    assert (second.result().reused, waited) == (1, True)
+
+
+def test_a_second_job_on_the_same_file_is_refused(beside):
+    second, _ = beside("in/a.jsonl", "in/a.jsonl", "out.csv")
+    assert "Another job is writing out.csv" in str(second.exception())
+
+
+def test_bad_rows_leave_a_parquet_folder_readable(run):
+    write("in/a.jsonl", LINES + "{broken\n")
+    options = ScoreOptions(output_format=Format.PARQUET, skip_bad_rows=True)
+    run(options=options)
+    run("in/a.jsonl", output="out/b.parquet", options=options)
+    assert pq.read_table("out").num_rows == 8
+    assert sorted(path.name for path in Path("out").glob("*.rejects")) == [
+        "_a.parquet.rejects",
+        "_b.parquet.rejects",
+    ]
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out.jsonl"])
+@pytest.mark.parametrize("inputs", [["in/b.json"], ["in"]])
+def test_a_file_of_nothing_but_bad_rows_is_an_error(run, inputs, output):
+    write("in/b.json", "[1, 2]")
+    skip = ScoreOptions(skip_bad_rows=True)
+    with pytest.raises(InputError, match=r"No row could be read.*b\.json, row 1: this is not a JSON object"):
+        run(*inputs, output=output, options=skip)
+    assert not Path(output).exists()
+    assert "No row could be read" in run(options=skip).failures[0]
+
+
+@pytest.mark.parametrize("inputs", ["lake", "lake/table/day=1", "lake/table/*/*.parquet", "lake.zip"])
+def test_a_delta_table_is_refused(run, inputs):
+    write("lake/table/_delta_log/00000000000000000000.json", "{}")
+    Path("lake/table/day=1").mkdir()
+    pq.write_table(pa.table({"text": ["deleted"]}), "lake/table/day=1/a.parquet")
+    shutil.make_archive("lake", "zip", "lake")
+    with pytest.raises(InputError, match=r'deleted rows.*spark\.read\.format\("delta"\)'):
+        run(inputs)
+    assert run("lake/table/day=1/a.parquet", output="a.csv").rows == 1
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("name", ["full.csv", "full.parquet", "full.xlsx", "full.jsonl.gz"])
+def test_a_full_disk_is_named(run, name):
+    Path(name).symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space") as caught:
+        run("in/a.jsonl", output="out.csv", options=ScoreOptions(only="clean"), removed=Path(name))
+    assert caught.value.filename == name

@@ -45,6 +45,25 @@ def test_a_stream_that_is_cut_short_is_not_taken_for_whole(scored, suffix):
         scored(MODULES[suffix].compress(LINES)[:-3], None, skip_bad_rows=True)
 
 
+@pytest.mark.parametrize("suffix", MODULES)
+@pytest.mark.parametrize("damaged", [0, 2, 11, -9])
+def test_a_damaged_later_stream_is_never_taken_for_the_end(scored, suffix, damaged):
+    packed = io.BytesIO()
+    with compression.CODECS[suffix].writer(packed) as file:
+        file.write(LINES)
+    whole, broken = packed.getvalue(), bytearray(packed.getvalue())
+    broken[damaged] ^= 0xFF
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        scored(whole + broken + whole, None, skip_bad_rows=True)
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz"])
+@pytest.mark.parametrize("zeros", [4, 200_000])
+def test_padding_between_streams_is_passed(scored, spotter, suffix, zeros):
+    scored((MODULES[suffix].compress(LINES) + bytes(zeros)) * 3, None)
+    assert spotter.seen == ["an idiot", "fine"] * 3
+
+
 def test_the_long_window_of_reddits_dumps_is_read(scored, spotter):
     packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
     content = packer.compress(LINES) + packer.flush()

@@ -260,7 +260,7 @@ def test_bad_rows_are_set_aside_and_cost_no_other_row(score_bytes, spotter):
 
 
 def test_lines_that_each_open_a_quote_are_not_read_over_and_over(score_bytes):
-    result = score_bytes("id,text\n" + 'a","b\n' * 20_000, skip_bad_rows=True)
+    result = score_bytes("id,text\n1,a\n" + 'a","b\n' * 20_000, skip_bad_rows=True)
     assert "".join(row["content"] for row in result.rejects) == 'a","b\n' * 20_000
 
 

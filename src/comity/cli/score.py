@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from comity.atomic import naming_full_disk
 from comity.cli.options import AllLabels, Encoding, Model, Policy, TextColumn, Threads
 from comity.cli.terminal import Escaping, printable
 from comity.corpus.options import ScoreOptions
@@ -190,7 +191,10 @@ def _destination(output: str, format: Format | None) -> Iterator[IO[bytes] | str
     if not (standard or Path(output).is_char_device()):
         yield output
         return
-    with nullcontext(sys.stdout) if standard else Path(output).open("w") as stream:
+    with (
+        naming_full_disk("Standard output" if standard else output),
+        nullcontext(sys.stdout) if standard else Path(output).open("w") as stream,
+    ):
         if stream.isatty() and format in BINARY_FORMATS:
             raise InputError(f"{TITLES[format]} cannot be shown on a terminal. Name a file with -o.")
         yield Escaping(stream) if stream.isatty() else stream.buffer

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from comity.atomic import remove_partials, replacing
+from comity.atomic import find_partials, replacing
 from comity.corpus import report
+from comity.corpus.earlier import record_within, without_outputs
 from comity.corpus.folder import MOST_WORKERS, FolderJob, plan_outputs
 from comity.corpus.ledger import settings_digest
+from comity.corpus.locking import locked
 from comity.corpus.options import ScoreOptions
-from comity.corpus.outputs import REJECTS_SUFFIX
+from comity.corpus.outputs import REJECTS_SUFFIX, rejects_beside
 from comity.corpus.scoring import Progress, score_file
 from comity.corpus.shards import Corpus, find_corpus, is_corpus, name_of
 from comity.corpus.summary import Summary
@@ -51,7 +55,8 @@ class Job:
         else:
             summary = self._into_file(progress)
         if self.report is not None and render is not None:
-            with replacing(self.report) as file:
+            # Jobs on different shards may share the report's name, and then the last to end has it.
+            with _claimed([self.report], lambda path: None), replacing(self.report) as file:
                 file.write(render(summary, self.name, self.model))
         return summary
 
@@ -65,7 +70,7 @@ class Job:
         if not self.options.skip_bad_rows:
             return None
         if isinstance(self.output, str) and (Path(self.output).is_file() or not Path(self.output).exists()):
-            return Path(self.output + REJECTS_SUFFIX)
+            return rejects_beside(Path(self.output), in_dataset=False)
         return Path(f"comity{REJECTS_SUFFIX}")
 
     def _into_file(self, progress: Progress) -> Summary:
@@ -75,29 +80,32 @@ class Job:
         if not isinstance(self.inputs, Sequence):
             file, read = self.inputs, []
         elif is_corpus(self.inputs):
-            file = find_corpus(self.inputs, written)
+            file = without_outputs(find_corpus(self.inputs, written), self.inputs)
             read = file.files
         else:
             file, read = self.inputs[0], [Path(self.inputs[0])]
         self._check_apart(read, written)
-        remove_partials(written)
-        return score_file(
-            self._detector(),
-            file,
-            self.output,
-            self.options,
-            removed=self.removed,
-            rejects=self.rejects,
-            progress=progress,
-        )
+        outputs = [path for path in (output, self.removed) if path is not None]
+        with _claimed(outputs + ([self.rejects] if output and self.rejects else []), _refuse):
+            summary = score_file(
+                self._detector(),
+                file,
+                self.output,
+                self.options,
+                removed=self.removed,
+                rejects=self.rejects,
+                progress=progress,
+            )
+        if isinstance(file, Corpus) and isinstance(self.inputs, Sequence):
+            record_within(file, self.inputs, outputs)
+        return summary
 
     def _into_folder(self, inputs: Sequence[str], folder: Path, progress: Progress) -> Summary:
         reports = [] if self.report is None else [self.report]
         folders = [path for path in (folder, self.removed) if path is not None]
-        corpus = find_corpus(inputs, folders + reports)
+        corpus = without_outputs(find_corpus(inputs, folders + reports), inputs)
         plans = plan_outputs(corpus, folder, self.removed, self.options)
         self._check_apart(corpus.files, [*(output for plan in plans for output in plan.outputs), *reports])
-        remove_partials(reports)
         with ThreadPoolExecutor(1) as pool:
             # The language identifier needs twice its size while it loads, so it loads before any rows do.
             pool.submit(language_of, "Reliable sources required")
@@ -107,6 +115,7 @@ class Job:
         settings = settings_digest(self.model, self.policy, self.all_labels, self.options)
         summary = FolderJob(detector, self.options, settings, progress).run(plans, workers)
         summary.passed_over = sorted({*summary.passed_over, *corpus.passed_over})
+        summary.earlier_outputs = corpus.earlier_outputs
         return summary
 
     def _detector(self) -> Detector:
@@ -120,6 +129,19 @@ class Job:
                 raise InputError(f"The output would overwrite {taken[real]}. Give it another name.")
             if path.is_file() or not path.exists():
                 taken[real] = path
+
+
+@contextmanager
+def _claimed(files: Sequence[Path], when_taken: Callable[[Path], None]) -> Iterator[None]:
+    """Lock the files, and remove what a job that was killed left of them."""
+    with locked(files, when_taken):
+        for partial in chain.from_iterable(find_partials(files).values()):
+            partial.unlink(missing_ok=True)
+        yield
+
+
+def _refuse(output: Path) -> None:
+    raise InputError(f"Another job is writing {output}. Wait for it to end, or give the output another name.")
 
 
 def _is_folder(output: str, inputs: Sequence[str]) -> bool:

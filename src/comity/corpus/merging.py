@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
 import pyarrow as pa
 
+from comity.atomic import temporary_file
 from comity.corpus.options import ScoreOptions
 from comity.corpus.outputs import check_clash
 from comity.corpus.shards import Corpus
@@ -39,13 +39,14 @@ def merged(
     They go through a temporary file of JSON Lines, whose rows need not agree on their columns.
     """
     summary.passed_over += corpus.passed_over
+    summary.earlier_outputs += corpus.earlier_outputs
     if len(corpus.shards) == 1:
         with corpus.shards[0].source(options.reading, set_aside) as source:
             yield source
         return
     if options.unchanged:
         raise InputError("--unchanged keeps each file as it came, so it needs a folder: use -o FOLDER.")
-    with tempfile.TemporaryFile() as file:
+    with temporary_file() as file:
         refusals = []
 
         def advance() -> None:
@@ -80,7 +81,8 @@ def _check_alike(table: Table, summary: Summary) -> None:
     if summary.read and table.text_name != summary.read[0].column:
         raise InputError(
             f"{table.name} has its comments in {table.text_name!r}, and an earlier file in "
-            f"{summary.read[0].column!r}, so they do not make one table. Use -o FOLDER."
+            f"{summary.read[0].column!r}, so they do not make one table. Score them one at a time. "
+            "With -o FOLDER, each gets an output of its own."
         )
     if (read := Read.of(table)) not in summary.read:
         summary.read.append(read)
@@ -89,8 +91,11 @@ def _check_alike(table: Table, summary: Summary) -> None:
 def _append(table: Table, name: str, prefix: str, file: IO[bytes], progress: Callable[[], None]) -> None:
     added = pa.schema({prefix + _FILE_COLUMN: pa.string()})
     check_clash(table.schema.names, added.names, table.name)
+    start = file.tell()
     with extending(file, Format.JSONL, table, added, exact=True) as write:
         for rows in table:
             check_clash(rows.keys, added.names, table.name)
             write(rows, pa.record_batch([strings([name] * len(rows.texts))], schema=added))
             progress()
+    if file.tell() == start:
+        table.source.check_none_set_aside()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -30,6 +30,12 @@ REJECTS_SUFFIX = ".rejects"
 
 # Written as text, a score has six places and no exponent, so that it lines up and sorts.
 _SPELLED_SCORE = pa.decimal32(7, 6)
+
+
+def rejects_beside(output: Path, in_dataset: bool) -> Path:
+    """Name the file of bad rows. In a dataset, Arrow and Spark pass over a name that begins with `_`."""
+    in_dataset = in_dataset or format_of(output.name) is Format.PARQUET
+    return output.with_name("_" * in_dataset + output.name + REJECTS_SUFFIX)
 
 
 class Output(NamedTuple):
@@ -138,14 +144,18 @@ class Rejects:
             self._path.unlink(missing_ok=True)
 
 
+def compressing(file: IO[bytes], path: Path) -> AbstractContextManager[IO[bytes]]:
+    """Compress what is written to `file`, if the extension of `path` asks for that."""
+    codec = CODECS.get(path.suffix.lower())
+    return nullcontext(file) if codec is None else codec.writer(file)
+
+
 @contextmanager
 def _opened(file: File) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         if isinstance(file, str | os.PathLike):
             path = Path(file)
-            file = stack.enter_context(replacing(path))
-            if codec := CODECS.get(path.suffix.lower()):
-                file = stack.enter_context(codec.writer(file))
+            file = stack.enter_context(compressing(stack.enter_context(replacing(path)), path))
         yield file
 
 

@@ -56,6 +56,7 @@ def contents(summary: Summary, name: str, model: str) -> dict[str, Any]:
         "languages": {code: _sides(tallies, "language", code) for code in languages},
         "unmeasured_languages": dict(sorted(summary.unmeasured.items())),
         "passed_over": summary.passed_over,
+        "earlier_outputs": summary.earlier_outputs,
         "failures": summary.failures,
     }
 
@@ -95,6 +96,8 @@ def _as_page(report: dict[str, Any]) -> bytes:
         *(f"Left out: {failure}" for failure in report["failures"]),
     ):
         add_text(body, "p", line)
+    _add_files(body, "Passed over, with no comments", report["passed_over"])
+    _add_files(body, "Passed over, as outputs of an earlier job", report["earlier_outputs"])
     legend = SubElement(body, "p", {"class": "legend"})
     for side in SIDES:
         _add_bar(legend, {side: 1}, _BAR_WIDTH / 10, side)
@@ -113,6 +116,13 @@ def _as_page(report: dict[str, Any]) -> bytes:
         shards = dict(sorted(shards.items(), key=lambda item: -item[1]["removed"]["rows"])[:SHOWN_SHARDS])
     _add_section(body, "By shard", note, shards)
     return page_bytes(page)
+
+
+def _add_files(body: Element, title: str, names: list[str]) -> None:
+    if names:
+        rest = len(names) - SHOWN_SHARDS
+        more = f" and {rest:,} more, which a JSON report names" * (rest > 0)
+        add_text(body, "p", f"{title}: {', '.join(names[:SHOWN_SHARDS])}{more}.")
 
 
 def _add_section(body: Element, title: str, note: str, groups: Mapping[str, Any]) -> None:

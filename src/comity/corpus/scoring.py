@@ -70,6 +70,7 @@ def score_file(
         notices=notes.notices + summary.notices,
         title_lines=notes.title_lines + summary.title_lines,
         passed_over=notes.passed_over,
+        earlier_outputs=notes.earlier_outputs,
         set_aside=bad_rows.count,
     )
 
@@ -113,4 +114,6 @@ def score_source(
             else:
                 summary.unmeasured.update(filter(None, judgement.unmeasured))
             progress(summary)
+        if not summary.rows:
+            source.check_none_set_aside()
     return summary

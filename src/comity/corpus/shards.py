@@ -17,7 +17,7 @@ from typing import IO, cast
 
 from comity.errors import InputError
 from comity.tables.compression import FREE_BYTES, MAX_RATIO, ZIP_STARTS, open_zip, split_suffix
-from comity.tables.formats import format_of
+from comity.tables.formats import Format, format_of
 from comity.tables.options import ReadOptions
 from comity.tables.reader import is_archive
 from comity.tables.source import BadRow, Borrowed, Source, open_source
@@ -25,7 +25,9 @@ from comity.tables.source import BadRow, Borrowed, Source, open_source
 _OPEN_ZIPS = 8
 _MAGIC = re.compile(r"[*?[]")
 # What systems and editors leave beside a user's files.
-_LITTER = re.compile(r"\..*|~\$.*|__MACOSX|_SUCCESS|_temporary|_delta_log")
+_LITTER = re.compile(r"\..*|~\$.*|__MACOSX|_SUCCESS|_temporary")
+# The files of these tables include those that were deleted or rewritten, and only the log says which.
+_TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Shard:
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     max_bytes: int | None = None
     """For a member of a zip that is compressed itself: its share of what the zip may unpack to."""
+    path: Path | None = None
+    """Its absolute path, unless it is in a zip."""
 
     @property
     def may_lack_comments(self) -> bool:
@@ -57,6 +61,8 @@ class Corpus:
     shards: list[Shard] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
     """Files whose names are not those of any format."""
+    earlier_outputs: list[str] = field(default_factory=list)
+    """Files that were left out because a job wrote them."""
     files: list[Path] = field(default_factory=list)
     """The files on disk that the shards are read from."""
 
@@ -82,20 +88,25 @@ def find_corpus(paths: Sequence[str], outputs: Collection[Path] = ()) -> Corpus:
 
     `outputs` are files and folders to leave out of any folder that is searched.
     """
-    corpus, excluded = Corpus(name_of(paths)), set(map(_absolute, outputs))
+    corpus, excluded = Corpus(name_of(paths)), set(map(absolute, outputs))
     found: dict[Path, Path] = {}
     for path in paths:
-        found |= {_absolute(file): file for file in _files(path, excluded, corpus.passed_over)}
-    root = os.path.commonpath([_absolute(_base(path)) for path in paths])
+        found |= {absolute(file): file for file in _files(path, excluded, corpus.passed_over)}
+    if list(map(Path, paths)) != list(found.values()) or len(paths) > 1:  # One file is read as it is.
+        parquet = [file for file in found if format_of(file.name) is Format.PARQUET]
+        for above in sorted({parent for file in parquet for parent in file.parents}):
+            _check_not_table(os.fspath(above), [log for log in _TABLE_LOGS if any(above.glob(log))])
+    root = os.path.commonpath([absolute(base_of(path)) for path in paths])
     opener = lru_cache(_OPEN_ZIPS)(lambda file: open_zip(file, file, None))
-    for absolute, file in sorted(found.items()):
-        name = absolute.relative_to(root)
+    for whole, file in sorted(found.items()):
+        name = whole.relative_to(root)
         corpus.files.append(file)
         if _is_zip(file):
             folder = PurePath() if list(map(Path, paths)) == [file] else name.with_suffix("")
             _add_members(corpus, partial(opener, os.fspath(file)), os.fspath(file), folder, None)
         else:
-            corpus.shards.append(Shard(name, os.fspath(file), file.stat().st_size, partial(_open_file, file)))
+            size = file.stat().st_size
+            corpus.shards.append(Shard(name, os.fspath(file), size, partial(_open_file, file), path=whole))
     return corpus.checked()
 
 
@@ -110,10 +121,10 @@ def corpus_in(source: Source) -> Corpus:
 
 def _files(path: str, excluded: set[Path], passed_over: list[str]) -> Iterator[Path]:
     if _is_pattern(path):
-        excluded = excluded - {base := _absolute(_base(path)), *base.parents}
+        excluded = excluded - {base := absolute(base_of(path)), *base.parents}
         matches = [Path(match) for match in sorted(glob.glob(path, recursive=True))]  # noqa: PTH207
         matches = [
-            match for match in matches if excluded.isdisjoint([_absolute(match), *_absolute(match).parents])
+            match for match in matches if excluded.isdisjoint([absolute(match), *absolute(match).parents])
         ]
         if not matches:
             raise InputError(f"No file matches {path}.")
@@ -134,7 +145,7 @@ def _files(path: str, excluded: set[Path], passed_over: list[str]) -> Iterator[P
 
 def _search(path: Path, excluded: set[Path], passed_over: list[str]) -> Iterator[Path]:
     """Links to folders are not followed, since they can form a loop."""
-    if _LITTER.fullmatch(path.name) or _absolute(path) in excluded:
+    if _LITTER.fullmatch(path.name) or absolute(path) in excluded:
         return
     if path.is_dir() and not path.is_symlink():
         for child in sorted(path.iterdir()):
@@ -151,6 +162,7 @@ def _add_members(
     members = [member for member in archive().infolist() if not member.is_dir()]
     for member in sorted(members, key=lambda member: member.filename):
         parts, origin = PureWindowsPath(member.filename).parts, f"{name}/{member.filename}"
+        _check_not_table(name, _TABLE_LOGS.keys() & parts)
         if not parts or any(map(_LITTER.fullmatch, parts)):
             continue
         if not _is_readable(parts[-1]) or parts[-1].lower().endswith(".zip"):
@@ -161,6 +173,15 @@ def _add_members(
             share = min(share, max_bytes // len(members) + member.file_size)
         opener = partial(_open_member, archive, member, origin)
         corpus.shards.append(Shard(folder.joinpath(*parts), origin, member.file_size, opener, share))
+
+
+def _check_not_table(name: str, logs: Collection[str]) -> None:
+    if kind := next(map(_TABLE_LOGS.get, logs), None):
+        raise InputError(
+            f"{name} holds a table in the {kind} format, whose files still have its deleted rows. "
+            f'Read it with spark.read.format("{kind.lower()}") and use comity.spark.score, '
+            "or export it to plain Parquet."
+        )
 
 
 def _open_file(path: Path) -> IO[bytes]:
@@ -199,13 +220,13 @@ def _is_pattern(path: str) -> bool:
     return bool(_MAGIC.search(path)) and not Path(path).exists()
 
 
-def _base(path: str) -> Path:
+def base_of(path: str) -> Path:
     """The folder that the names of a path's files start from."""
     if _is_pattern(path):
         return Path(*takewhile(lambda part: not _MAGIC.search(part), Path(path).parts))
     return Path(path) if Path(path).is_dir() else Path(path).parent
 
 
-def _absolute(path: Path) -> Path:
+def absolute(path: Path) -> Path:
     """Following links would lose the names in a folder of links, such as Hugging Face's cache."""
     return Path(os.path.abspath(path))  # noqa: PTH100

@@ -72,6 +72,8 @@ class Summary:
     """How many shards an earlier run had finished."""
     passed_over: list[str] = field(default_factory=list)
     """The files in a folder or zip that hold no comments."""
+    earlier_outputs: list[str] = field(default_factory=list)
+    """The files in a folder that were left out because a job wrote them."""
     failures: list[str] = field(default_factory=list)
     """Why each shard that could not be read was left out."""
 

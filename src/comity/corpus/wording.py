@@ -24,6 +24,9 @@ def summary(job: Job, done: Summary, seconds: float) -> Iterator[str]:
     if done.passed_over:
         files = _count(len(done.passed_over), "file")
         yield f"Passed over {files} with no comments: {_some(done.passed_over)}."
+    if done.earlier_outputs:
+        files = _count(len(done.earlier_outputs), "file")
+        yield f"Passed over {files} that an earlier job wrote: {_some(done.earlier_outputs)}."
     share = f" ({done.flagged / done.rows:.1%})" if done.rows else ""
     yield f"Scored {_count(done.rows, 'comment')} in {seconds:.1f} s: {done.flagged:,} flagged{share}."
     if done.flagged:

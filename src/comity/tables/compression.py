@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bz2
+import io
 import lzma
 import re
 import sys
@@ -10,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from pathlib import PureWindowsPath
 from typing import IO, Any, NamedTuple
 
@@ -33,6 +35,7 @@ MAX_RATIO = 500
 FREE_BYTES = 64_000_000
 MAX_MEMBERS = 200_000
 ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+_BLOCK_BYTES = 1 << 16
 
 DAMAGE: tuple[Any, ...] = (  # Classes of exception, though ISA-L's stub calls its own an instance.
     EOFError,
@@ -57,6 +60,34 @@ class Codec(NamedTuple):
     writer: Callable[[IO[bytes]], Any]
 
 
+class _Streams(io.RawIOBase):
+    """Unpacks streams that lie end to end, with any zeros between them.
+
+    The standard library's readers end quietly at a later stream that is damaged near its start, and at zeros.
+    """
+
+    def __init__(
+        self, new: Callable[[], bz2.BZ2Decompressor | lzma.LZMADecompressor], file: IO[bytes]
+    ) -> None:
+        self._new, self._file = new, file
+        self._stream = new()
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data:
+            packed = b""
+            if self._stream.eof:
+                blocks = chain([self._stream.unused_data], iter(partial(self._file.read, _BLOCK_BYTES), b""))
+                if not (packed := next(filter(None, (block.lstrip(b"\0") for block in blocks)), b"")):
+                    return 0
+                self._stream = self._new()
+            elif self._stream.needs_input and not (packed := self._file.read(_BLOCK_BYTES)):
+                raise EOFError("the file ends inside a stream")
+            data = self._stream.decompress(packed, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
 # Output is compressed at the quickest levels: the defaults take several times as long as the scoring.
 CODECS = {
     ".gz": Codec(
@@ -68,8 +99,18 @@ CODECS = {
         lambda file: zstd.ZstdFile(file, options=_LONG_WINDOW),
         lambda out: zstd.ZstdFile(out, "wb", options={zstd.CompressionParameter.checksum_flag: 1}),
     ),
-    ".bz2": Codec("bzip2", rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.open, partial(bz2.BZ2File, mode="wb")),
-    ".xz": Codec("xz", rb"\xfd7zXZ\x00", lzma.open, partial(lzma.LZMAFile, mode="wb", preset=0)),
+    ".bz2": Codec(
+        "bzip2",
+        rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
+        partial(_Streams, bz2.BZ2Decompressor),
+        partial(bz2.BZ2File, mode="wb"),
+    ),
+    ".xz": Codec(
+        "xz",
+        rb"\xfd7zXZ\x00",
+        partial(_Streams, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ)),
+        partial(lzma.LZMAFile, mode="wb", preset=0),
+    ),
 }
 CODECS[".zstd"] = CODECS[".zst"]
 

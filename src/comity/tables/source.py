@@ -7,13 +7,13 @@ import io
 import os
 import re
 import stat
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from comity.atomic import temporary_file
 from comity.errors import InputError
 from comity.tables.compression import DAMAGE, check_unpacked, codec_of
 from comity.tables.errors import OptionError, RowError
@@ -91,6 +91,7 @@ class Source:
         self._encoding = _text_encoding(options.encoding)
         self._file = file
         self._size = 0
+        self._first_bad_row: RowError | None = None
         if file.seekable() and file.tell() == 0:
             self._size = file.seek(0, io.SEEK_END)
             file.seek(0)
@@ -134,10 +135,17 @@ class Source:
         self, place: int, reason: str, content: str, option: str | None = None, unit: str = "line"
     ) -> None:
         """Set a row aside, or raise the error that says why it cannot be read."""
+        choices = _ENCODINGS if option == "encoding" else ()
+        error = RowError(f"{self.name}, {unit} {place}: {reason}", option, choices)
         if self.set_aside is None:
-            choices = _ENCODINGS if option == "encoding" else ()
-            raise RowError(f"{self.name}, {unit} {place}: {reason}", option, choices)
+            raise error
+        self._first_bad_row = self._first_bad_row or error
         self.set_aside(BadRow(self.name, unit, place, reason, content))
+
+    def check_none_set_aside(self) -> None:
+        """Call this when no row was read. If all were bad, the fault is the whole file's."""
+        if (first := self._first_bad_row) is not None:
+            raise OptionError(f"No row could be read. {first}", first.option, first.choices)
 
     def reject_text(self, place: int, content: str, unit: str = "line") -> None:
         """Reject a row that is `Oversized`, or else undecodable."""
@@ -165,7 +173,7 @@ class Source:
     def seekable(self) -> IO[bytes]:
         """Return the content as a plain file, copying a pipe or a compressed one to disk."""
         if self._codec or not self._size:
-            copy = self.cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            copy = self.cleanup.enter_context(temporary_file())
             copy.writelines(self._blocks())
             self._file, self._size = copy, copy.tell()
             copy.seek(0)

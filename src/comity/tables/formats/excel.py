@@ -17,6 +17,7 @@ from xml.parsers import expat
 
 import pyarrow as pa
 
+from comity.atomic import naming_full_disk
 from comity.errors import ComityError, InputError
 from comity.tables.columns import listed, matching, quoted
 from comity.tables.compression import ZIP_STARTS, open_zip
@@ -78,7 +79,7 @@ def write_workbook(out: IO[bytes], schema: pa.Schema) -> Iterator[Callable[[pa.R
 
     if len(schema) > MAX_COLUMNS:
         raise InputError(f"A sheet holds at most {MAX_COLUMNS:,} columns. Write another format, such as CSV.")
-    with tempfile.TemporaryDirectory() as folder:
+    with naming_full_disk(tempfile.gettempdir()), tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "workbook.xlsx")
         with xlsxwriter.Workbook(
             path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}

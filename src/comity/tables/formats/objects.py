@@ -52,7 +52,7 @@ def read_objects(source: Source, format: Format, comments: bool, bound_for: Coll
     types: dict[str, pa.DataType] = {}
     if not bound_for or not (JSON_FORMATS | {Format.TEXT}).issuperset(bound_for):
         with source.rehearsal():
-            types = _types(parse(CHUNK_ROWS), typed, source.name)
+            types = _types(parse(CHUNK_ROWS), typed, source)
     first, chunks = _first_rows(parse(chunk_rows(len(types), source.name)))
     path = _text_path(first, source) if comments and first else None
 
@@ -260,17 +260,18 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _types(chunks: Iterator[Chunk], typed: bool, file: str) -> dict[str, pa.DataType]:
+def _types(chunks: Iterator[Chunk], typed: bool, source: Source) -> dict[str, pa.DataType]:
     kinds: dict[str, set[str]] = {}
     for chunk in chunks:
         for key in dict.fromkeys(chain.from_iterable(chunk.records)):
             kinds.setdefault(key, set())
-        chunk_rows(len(kinds), file)
+        chunk_rows(len(kinds), source.name)
         for record in chunk.records if typed else ():
             for key, value in record.items():
                 kinds[key].add(_kind(value))
     if not kinds:
-        raise NoCommentsError(f"{file} is empty: it has no rows.")
+        source.check_none_set_aside()
+        raise NoCommentsError(f"{source.name} is empty: it has no rows.")
     return {key: _type(found) for key, found in kinds.items()}
 
 
