@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -15,13 +15,15 @@ from comity.conversations.messages import read_messages
 from comity.conversations.runs import Conversation, History, Line
 from comity.errors import InputError
 from comity.explaining.spans import Span, decoded, masked
+from comity.policy.policy import Policy
 from comity.results import MessageResult, Result, Verdicts
 from comity.text.batch import Batch, batches
 from comity.text.language import unmeasured_language
 
 if TYPE_CHECKING:
     from comity.model.model import Model
-    from comity.policy.file import Policy
+    from comity.policy.applying import AppliedPolicy
+    from comity.policy.file import PolicySource
 
 
 class Detector:
@@ -37,22 +39,20 @@ class Detector:
     ) -> None:
         # Imported here because they bring in Numba, which `import comity` and `comity --help` do not need.
         from comity.policy.applying import AppliedPolicy
-        from comity.policy.file import Policy
+        from comity.policy.cascades import Cascades
 
-        self._model, self._mode, self._policy, self._all_labels = model, mode, policy, all_labels
-        self._applied = AppliedPolicy(model, mode, policy or Policy(model.thresholds), all_labels)
-        self._stages = tuple(stage.name for stage in self._applied.cascade.stages)
+        self._applied = AppliedPolicy(Cascades(model, mode), policy or Policy(model.thresholds), all_labels)
+        self._stages = tuple(stage.name for stage in self._applied.cascades.whole.stages)
         self._chosen_threads, self._threads = threads, threads or _cores()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Detector, (self._model, self._mode, self._chosen_threads, self._policy, self._all_labels)
+        applied, mode = self._applied, self._applied.cascades.mode
+        return Detector, (applied.model, mode, self._chosen_threads, applied.policy, applied.all_labels)
 
-    @cached_property
+    @property
     def model_id(self) -> str:
         """The mode and a checksum of the model, such as `fast-3fa9c2d1e0b4`. A policy does not change it."""
-        from comity.model.checksum import checksum
-
-        return f"{self._mode}-{checksum(self._model)}"
+        return self._applied.cascades.model_id
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -76,8 +76,13 @@ class Detector:
 
     @property
     def policy(self) -> str | None:
-        """The path that the policy was read from, if there is one."""
-        return self._applied.policy.path
+        """The policy's path or its preset's name, `dict` if it was given as one, or `None`."""
+        return self._applied.policy.source
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The channels that the policy has settings for."""
+        return tuple(self._applied.channels)
 
     @property
     def threads(self) -> int:
@@ -88,6 +93,30 @@ class Detector:
     def threads(self, threads: int) -> None:
         _check_threads(threads)
         self._chosen_threads = self._threads = threads
+
+    def for_channel(self, channel: str | None) -> Detector:
+        """Return a detector under the policy's settings for a channel, or this one if there are none."""
+        applied = None if channel is None else self._applied.channels.get(str(channel))
+        return self if applied is None else self._under(applied)
+
+    def with_policy(
+        self, policy: PolicySource | Policy | None, *, all_labels: bool | None = None
+    ) -> Detector:
+        """Return a detector under another policy. It shares this one's model, so it costs little to make."""
+        from comity.policy.applying import AppliedPolicy
+        from comity.policy.file import read_policy
+
+        model = self._applied.model
+        if not isinstance(policy, Policy):
+            policy = Policy(model.thresholds) if policy is None else read_policy(policy, model.labels)
+        all_labels = self._applied.all_labels if all_labels is None else all_labels
+        return self._under(AppliedPolicy(self._applied.cascades, policy, all_labels))
+
+    def warm_up(self) -> None:
+        """Load all that would otherwise be loaded on first use, so that no later call waits for it."""
+        from comity.compiling.warmup import warm_up
+
+        warm_up(self._applied)
 
     def score(self, text: str) -> Result:
         """Judge one comment."""
@@ -170,6 +199,11 @@ class Detector:
             ]
         return np.concatenate(shares)
 
+    def _under(self, applied: AppliedPolicy) -> Detector:
+        detector = object.__new__(Detector)  # `copy` would go through `__reduce__`, and build the scorers.
+        vars(detector).update(vars(self), _applied=applied)
+        return detector
+
     def _results(self, batch: Batch) -> list[Result]:
         applied, names, languages = self._applied, self.labels, self.languages
         outcome = applied.judge(batch, self._threads)
@@ -207,14 +241,14 @@ def load(
     model: str | os.PathLike[str] = "balanced",
     *,
     threads: int | None = None,
-    policy: str | os.PathLike[str] | None = None,
+    policy: PolicySource | None = None,
     all_labels: bool = False,
 ) -> Detector:
     """Load a detector.
 
     `model` is "fast", "balanced" or "accurate" for the bundled model, or the path of a model folder.
     `threads` is the most cores that one call may use; the default is all that this process may run on.
-    `policy` is the path of a policy file, with a community's own thresholds and terms.
+    `policy` has a community's own thresholds and terms: a preset's name, a file's path, or a dict.
     `all_labels` adds the model's optional labels: `sexual` and `self_harm`, for the bundled one.
     """
     from comity.model import storage
@@ -224,7 +258,7 @@ def load(
         _check_threads(threads)
     folder, mode = storage.locate(model)
     stored = storage.read(folder)
-    chosen = None if policy is None else read_policy(policy, stored.thresholds)
+    chosen = None if policy is None else read_policy(policy, stored.labels)
     return Detector(stored, mode, threads, chosen, all_labels)
 
 

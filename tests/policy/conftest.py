@@ -2,7 +2,7 @@ import pytest
 
 from comity import Detector
 from comity.model import storage
-from comity.policy.file import Policy
+from comity.policy.policy import Policy
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,12 @@ from dataclasses import replace
 import pytest
 
 import comity
-from comity.policy.file import MAX_BYTES, Policy, read_policy
+from comity.model.labels import Label
+from comity.policy.file import MAX_BYTES, read_policy
+from comity.policy.policy import Policy
 from comity.policy.writing import write_policy
 
-THRESHOLDS = {"toxic": 0.5, "threat": 0.3, "insult": 0.4}
+LABELS = [Label("toxic", 0.5), Label("threat", 0.3), Label("insult", 0.4)]
 
 
 @pytest.fixture
@@ -22,7 +24,7 @@ def test_the_model_decides_where_the_file_is_silent(path, encoding, newline):
         'terms.allowed = ["café"]'
     )
     path.write_text(content, encoding, newline=newline)
-    assert read_policy(path, THRESHOLDS) == Policy(
+    assert read_policy(path, LABELS) == Policy(
         {"toxic": 0.5, "threat": 0.2},
         {"toxic": 0.9, "threat": 0.2},
         ("café",),
@@ -44,15 +46,15 @@ def test_a_written_policy_reads_back(path):
         unmeasured="block",
     )
     write_policy(path, policy, ["toxic", odd, "threat"], "a\nnote\r=", optional=["sexual"])
-    read = read_policy(path, {"toxic": 0.5, odd: 0.5, "threat": 0.5, "sexual": 0.5})
+    read = read_policy(path, [Label(name, 0.5) for name in ("toxic", odd, "threat", "sexual")])
     review = policy.review | {"sexual": 0.5}
-    assert read == replace(policy, review=review, path=str(path), named=frozenset(policy.review))
+    assert read == replace(policy, review=review, source=str(path), named=frozenset(policy.review))
 
 
 def test_dots_in_terms_and_comments_are_not_keys(path):
     terms = [f"spam{n}.example.org" for n in range(20_000)]
     path.write_text(f"version = 1  # It's so{'.' * 99}\nterms.blocked = {terms}", "utf-8")
-    assert read_policy(path, THRESHOLDS).blocked == tuple(terms)
+    assert read_policy(path, LABELS).blocked == tuple(terms)
 
 
 @pytest.mark.parametrize(
@@ -85,6 +87,13 @@ def test_dots_in_terms_and_comments_are_not_keys(path):
         ('ignore.quotes = "yes"', "ignore.quotes must be true or false"),
         ("ignore.quote = true", "ignore.quote is not a setting. Did you mean quotes?"),
         ("languages.unmeasured = true", 'languages.unmeasured must be one of "allow", "review", "block"'),
+        ('preset = "lax"', 'preset must be one of "strict", "swearing", "chatbot", not "lax"'),
+        ("channels = 5", "channels must be a table"),
+        ("channels.kids = 5", "channels.kids must be a table, such as [channels.kids] with preset, labels"),
+        ("channels.a.channels.b = {}", "channels.a.channels is not a setting"),
+        ('channels."#a".labels.toxic.block = 2', 'channels."#a".labels.toxic.block must be a number'),
+        ("channels.a.labels.toxik.block = 1", "channels.a.labels.toxik is not a label of this model"),
+        ('channels.a.terms.blocked = ["*"]', "in channels.a, terms.blocked has '*', which has no letter"),
         ("terms.blocked = [noob]", "not valid TOML: Invalid value (at line 2"),
     ],
 )
@@ -115,4 +124,4 @@ def test_a_file_that_cannot_be_read_is_explained(path, content, message):
     if content is not None:
         path.write_bytes(content)
     with pytest.raises(comity.InputError, match=message):
-        read_policy(path, THRESHOLDS)
+        read_policy(path, LABELS)

@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 import comity
 from comity.model.labels import STANDARD, Label
+from comity.policy.file import read_policy
 from comity.policy.presets import Preset, starting_policy
+from comity.policy.writing import write_policy
 
 LABELS = list(STANDARD.values())
 
@@ -31,3 +35,23 @@ def test_a_swear_word_does_not_excuse_the_abuse_beside_it(with_policy):
     texts = ["This is fucking great", "This is fucking great. I hope that you die in a fire."]
     assert detector.verdicts(texts).flagged.tolist() == [False, True]
     assert (detector.predict_proba(texts) == with_policy().predict_proba(texts)).all()
+
+
+@pytest.mark.parametrize("preset", list(Preset))
+def test_a_preset_is_the_same_by_name_in_a_dict_and_in_its_file(preset, tmp_path):
+    written = starting_policy(LABELS, preset)
+    listed = [label.name for label in LABELS if label.default or label.name in written.review]
+    write_policy(tmp_path / "policy.toml", written, listed)
+    expected = read_policy(tmp_path / "policy.toml", LABELS)
+    assert read_policy(preset.value, LABELS) == replace(expected, source=preset.value)
+    assert read_policy({"preset": preset.value}, LABELS) == replace(expected, source="dict")
+
+
+def test_a_file_wins_over_the_preset_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "strict").mkdir()
+    (tmp_path / "chatbot").write_text("version = 1")
+    assert read_policy("strict", LABELS).block
+    assert not read_policy("chatbot", LABELS).block
+    with pytest.raises(comity.InputError, match="The presets are strict, swearing, chatbot"):
+        read_policy("chatbots", LABELS)

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from comity.policy.file import Policy
-from comity.policy.terms import Terms
+from comity.policy.policy import Policy
+from comity.policy.terms.index import Terms
 from comity.text.batch import Batch
 
 BLOCKED = ("noob", "ass", "kill", "gold for sale", "c++", "a.b", "us", "🍆", "455", "сука")

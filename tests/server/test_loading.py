@@ -33,7 +33,7 @@ def test_warming_reaches_a_stage_that_no_comment_does_and_leaves_the_routing_alo
 def test_the_two_detectors_share_their_scorers(altered):
     served = altered({"insult": Label("optional", default=False)})
     assert served.detector.labels != served.default_detector.labels
-    assert served.detector._applied.cascade is served.default_detector._applied.cascade
+    assert served.detector._applied.cascades.whole is served.default_detector._applied.cascades.whole
 
 
 def test_requests_that_share_a_batch_each_get_their_own_model(altered):

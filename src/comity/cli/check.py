@@ -9,6 +9,7 @@ import typer
 from comity.cli.options import AllLabels, Json, Model, Policy
 from comity.cli.terminal import encoded_for, printable
 from comity.detector import load
+from comity.errors import InputError
 from comity.explaining.spans import Span
 from comity.results import Result
 from comity.text.language import foreign_language
@@ -22,10 +23,19 @@ def check(
     as_json: Json = False,
     model: Model = "balanced",
     policy: Policy = None,
+    channel: Annotated[str | None, typer.Option(help="Use the policy's settings for this channel.")] = None,
     all_labels: AllLabels = False,
 ) -> None:
     """Judge one comment."""
     detector = load(model, threads=1, policy=policy, all_labels=all_labels)
+    if channel is not None and channel not in detector.channels:
+        known = (
+            f"It has {', '.join(detector.channels)}."
+            if detector.channels
+            else "Name one that has, with --policy."
+        )
+        raise InputError(f"The policy has no settings for the channel {channel!r}. {known}")
+    detector = detector.for_channel(channel)
     result, spans = detector.score(text), detector.explain(text)
     if as_json:
         more = {"spans": [asdict(span) for span in spans], "foreign_language": foreign_language(text)}

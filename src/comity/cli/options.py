@@ -16,5 +16,8 @@ TextColumn = Annotated[
 ]
 Encoding = Annotated[str, typer.Option(help="The input's character encoding, such as cp1252 or utf-16.")]
 Policy = Annotated[
-    Path | None, typer.Option(help="A policy file: your own thresholds, and allowed and blocked terms.")
+    Path | None,
+    typer.Option(
+        help="A policy file with your own thresholds and terms, or a preset: strict, swearing, chatbot."
+    ),
 ]

@@ -54,7 +54,7 @@ def thresholds(
     from comity.adapting.targets import choose, grids
     from comity.cli.grids import show
     from comity.evaluation.operating_point import Target
-    from comity.policy.file import Policy
+    from comity.policy.policy import Policy
     from comity.policy.writing import write_policy
 
     of_model = labels_of_model(model)

@@ -31,7 +31,13 @@ from comity.errors import ComityError
 _PACKAGE = Path(__file__).parents[1]
 _SHIPPED = Path(__file__).with_name("shipped")  # Filled when the wheel is built.
 
-SHARED_SOURCES = ("compiling/*.py", "text/*.py", "text/tables/*", "scorers/*.py")
+SHARED_SOURCES = (
+    "compiling/kernels.py",
+    "compiling/dispatcher.py",
+    "text/*.py",
+    "text/tables/*",
+    "scorers/*.py",
+)
 """A kernel may use code and tables from these files, and from the modules in its own folder."""
 
 _filling = ContextVar("filling", default=False)

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from comity.compiling.cache import filling
+from comity.explaining.explanations import explain, rude_words
 from comity.model.cascade import Band, Route, Stage
 from comity.model.labels import Label
 from comity.model.model import DEFAULT_MODE, Model
 from comity.model.passages import NORMALISER, Passages, Reading
 from comity.policy.applying import AppliedPolicy
-from comity.policy.file import Policy
+from comity.policy.cascades import Cascades
+from comity.policy.policy import Policy
 from comity.scorers.embedding import Embedding, gather_vectors
 from comity.scorers.linear import count_ngrams
 from comity.scorers.router import EMBEDDING
@@ -23,13 +25,17 @@ from comity.scorers.scorer import Part
 from comity.scorers.wordpiece_bert import Tokeniser
 from comity.text.batch import Batch
 from comity.text.characters import gather_characters, gather_spellings
+from comity.text.language import language_of
 from comity.text.repair import tokens_of
 from comity.text.respelling import Respeller
 from comity.text.sentences import sentences_of
 from comity.text.windows import pool_each, window_of, windows
 from comity.text.words import split_batch, words_of
 
-_TEXT = "Thanks, noob. You 1diot."
+_TEXT = "Thanks, noob. You 1diot. See www.you-are-wrong.example."
+_FOREIGN = "Muchas gracias por la respuesta, señor."
+_OPENINGS = ("Thanks", "What nonsense", "Shut up", "You are not an idiot")
+_COMMENTS = [f"{first}. {second}." for first in _OPENINGS for second in _OPENINGS]
 _VOCABULARY = np.array(list(b"you idiot\tidjit "), np.uint8)
 _WINDOW = 8
 
@@ -39,8 +45,25 @@ def compile_kernels() -> None:
     with filling():
         _run_cascade()
         _run_inputs()
-        words_of(_TEXT)
+        words_of(_TEXT, join_spaced=True)
         sentences_of(_TEXT)
+
+
+def warm_up(applied: AppliedPolicy) -> None:
+    """Load the kernels, scorers and tables that a detector needs for any of its methods."""
+    cascades, comment = applied.cascades, Batch.of([_TEXT])
+    # No comment is sure to reach the last stage of every model, so a forced cascade passes it on.
+    for mode in {cascades.mode, DEFAULT_MODE}:
+        applied.model.cascade(mode, forced=True).run(comment, threads=1)
+    _ = cascades.model_id, cascades.rudeness
+    for each in (applied, *applied.channels.values()):
+        _ = each.stand_in
+        each.judge(Batch.of([*each.policy.allowed[:1], _TEXT, _FOREIGN]), threads=1)
+    applied.judge(Batch.of(_COMMENTS), threads=1)
+    explain(applied, comment, threads=1)
+    rude_words(applied, comment, threads=1)
+    sentences_of(_TEXT)
+    language_of(_FOREIGN)
 
 
 def _run_cascade() -> None:
@@ -63,7 +86,7 @@ def _run_cascade() -> None:
         reading=Reading(NORMALISER, Passages()),
     )
     policy = Policy(model.thresholds, allowed=("noob",), blocked=("idiot",))
-    AppliedPolicy(model, DEFAULT_MODE, policy, all_labels=True).judge(Batch.of([_TEXT]), threads=1)
+    AppliedPolicy(Cascades(model, DEFAULT_MODE), policy, all_labels=True).judge(Batch.of([_TEXT]), threads=1)
 
 
 def _run_inputs() -> None:

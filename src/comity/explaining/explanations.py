@@ -4,7 +4,7 @@ import numpy as np
 
 from comity.explaining.scale import Scale
 from comity.explaining.search import evidence
-from comity.explaining.spans import Range, Span, decoded, in_code_points, merged
+from comity.explaining.spans import Range, Span, decoded, merged
 from comity.policy.applying import AppliedPolicy, Outcome
 from comity.text.batch import Batch
 from comity.text.sentences import sentences_of
@@ -37,7 +37,7 @@ def rude_words(applied: AppliedPolicy, comment: Batch, threads: int) -> list[Spa
         text = decoded(comment)[0]
         review = {label: applied.policy.review.get(label, np.inf) for label in applied.labels}
         quick, thorough = _scales(applied, review, threads)
-        spans += evidence(text, allowed, quick, thorough, applied.rudeness.within(text))
+        spans += evidence(text, allowed, quick, thorough, applied.cascades.rudeness.within(text))
     return spans
 
 
@@ -47,23 +47,24 @@ def flagged_share(applied: AppliedPolicy, text: str, threads: int) -> float:
     if len(sentences) < 2:
         return float(len(sentences))
     batch = Batch.of(sentences)
-    quick = applied.judge(batch, threads, applied.first_stage)
+    quick = applied.judge(batch, threads, applied.cascades.first_stage)
     rules = quick.rules
-    if applied.cascade is not applied.first_stage:
+    if applied.cascades.whole is not applied.cascades.first_stage:
         suspects = np.argsort(-quick.scores.max(axis=1), kind="stable")[:_THOROUGH_SENTENCES]
         rules[suspects] = applied.judge(batch.take(suspects), threads).rules
     return float(np.average(applied.rules.severity[rules] > 0, weights=list(map(len, sentences))))
 
 
 def _scales(applied: AppliedPolicy, thresholds: dict[str, float], threads: int) -> list[Scale]:
-    return [applied.scale(cascade, thresholds, threads) for cascade in (applied.first_stage, applied.cascade)]
+    cascades = applied.cascades
+    return [cascades.scale(each, thresholds, threads) for each in (cascades.first_stage, cascades.whole)]
 
 
 def _terms(applied: AppliedPolicy, comment: Batch, outcome: Outcome) -> tuple[list[Span], list[Range]]:
     """Return the spans of the blocked terms, and the ranges of the allowed ones."""
     if applied.terms is None:
         return [], []
-    ranges = in_code_points(comment.data, outcome.matches[:, 2:])
+    ranges = comment.in_code_points(outcome.matches[:, 2:])
     blocked, label = outcome.matches[:, 1] >= applied.terms.allowed, applied.rules.term_label or BLOCKED_TERM
     return [Span(start, end, label, 1.0) for start, end in ranges[blocked].tolist()], ranges[
         ~blocked

@@ -16,7 +16,6 @@ LONGEST_SENTENCE = 24
 """In words, where two characters of an unspaced script are one. A longer sentence is cut into equal parts."""
 
 _PUNCTUATION = frozenset('.,!?"*')
-_FEWEST_SPACED, _MOST_SPACED, _WIDEST_SPACING = 3, 48, 4
 _ONE_LETTER_WORD = re.compile(r"[airu]\W{1,4}(?=(?:\w\W{1,4}){2}\w)", re.IGNORECASE)
 _MOST_ONE_LETTER_WORDS = 3
 
@@ -29,25 +28,12 @@ class Sentence(NamedTuple):
 
 def word_ranges(text: str, scale: Scale) -> list[Range]:
     """Return where the words are. "you're" is one word, and so is "m o r o n"."""
-    ranges: list[Range] = []
-    letters: list[Word] = []
-    for word in _spoken(text):
-        lone = len(word.text) == 1 and word.text.isascii()
-        if letters and not (
-            lone and word.start - letters[-1].end <= _WIDEST_SPACING and len(letters) < _MOST_SPACED
-        ):
-            ranges += _spelled(letters)
-            letters = []
-        if lone:
-            letters.append(word)
-        else:
-            ranges.append((word.start, word.end))
-    return segmented(text, ranges + _spelled(letters), scale)
+    return segmented(text, [(word.start, word.end) for word in _spoken(text)], scale)
 
 
 def _spoken(text: str) -> list[Word]:
     words: list[Word] = []
-    for word in words_of(text):
+    for word in words_of(text, join_spaced=True):
         last = words[-1] if words else Word("'", 0, 0)
         # One character may be read as several words, as ½ is.
         if word.start < last.end or (word.text[0] == "'" and "'" not in last.text):
@@ -55,12 +41,6 @@ def _spoken(text: str) -> list[Word]:
         elif word.text not in _PUNCTUATION:
             words.append(word)
     return words
-
-
-def _spelled(letters: list[Word]) -> list[Range]:
-    if len(letters) < _FEWEST_SPACED:
-        return [(letter.start, letter.end) for letter in letters]
-    return [(letters[0].start, letters[-1].end)]
 
 
 def later_starts(text: str, start: int, end: int) -> Iterator[int]:

@@ -3,9 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from comity.text.arrays import Bytes, Int32s, Int64s
 from comity.text.batch import Batch
 
 STAND_IN = " example "
@@ -65,8 +62,3 @@ def with_stand_ins(text: str, ranges: Iterable[Range], start: int, end: int, sta
 def decoded(batch: Batch) -> list[str]:
     data, ranges = batch.data.data, zip(batch.starts.tolist(), batch.ends.tolist(), strict=True)
     return [str(data[start:end], "utf-8", "surrogatepass") for start, end in ranges]
-
-
-def in_code_points(utf8: Bytes, offsets: Int32s) -> Int64s:
-    """Convert offsets in bytes."""
-    return np.concatenate([[0], np.cumsum(utf8 & 0xC0 != 0x80)])[offsets]

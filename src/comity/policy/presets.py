@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from comity.errors import InputError
 from comity.model.labels import Label
-from comity.policy.file import Policy
+from comity.policy.policy import Policy
 
 
 class Preset(StrEnum):
@@ -47,6 +47,15 @@ def starting_policy(labels: Sequence[Label], preset: Preset | None) -> Policy:
             review = {name: threshold for name, threshold in default.review.items() if name != "obscene"}
             unless = {name: "obscene" for name in review if name in ("toxic", "severe_toxic")}
             return replace(default, review=review, unless=unless)
+
+
+def preset_policy(labels: Sequence[Label], preset: Preset) -> Policy:
+    """Return what a file of the preset reads as. An optional label that it leaves out keeps its threshold."""
+    policy = starting_policy(labels, preset)
+    optional = {label.name: label.threshold for label in labels if not label.default}
+    return replace(
+        policy, review=optional | policy.review, named=frozenset(policy.review), source=preset.value
+    )
 
 
 def _scaled(threshold: float, odds: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiling.kernels import kernel
-from comity.policy.file import Policy
+from comity.policy.policy import Policy
 from comity.results import ACTIONS
 from comity.text.arrays import Floats, Int32s
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from comity.atomic import replacing
-from comity.policy.file import VERSION, Policy, quoted, quoted_key
+from comity.policy.policy import VERSION, Policy, dotted, quoted
 
 
 def write_policy(
@@ -40,10 +40,12 @@ def write_policy(
         "# `review`, and blocked when it reaches `block`. Without `block`, a label never blocks.",
     ]
     for label in labels:
-        lines += ["", f"[labels.{quoted_key(label)}]", *_settings(policy, label)]
+        lines += ["", f"[labels.{dotted(label)}]", *_settings(policy, label)]
     for label in optional:
         lines += ["", "# Optional. To switch it on, take the # off these lines."]
-        lines += [f"# [labels.{quoted_key(label)}]", "# enabled = true"]
+        lines += [f"# [labels.{dotted(label)}]", "# enabled = true"]
+    lines += ["", "# A channel can have its own settings, which are laid over those above."]
+    lines += ["# [channels.general]", '# terms.blocked = ["gold for sale"]']
     with replacing(path) as file:
         file.write("\n".join([*lines, ""]).encode(errors="backslashreplace"))
 

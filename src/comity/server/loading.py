@@ -41,7 +41,7 @@ class Served:
 
     @classmethod
     def of(cls, model: Model, mode: str, policy: str | None = None) -> Self:
-        rules = None if policy is None else read_policy(policy, model.thresholds)
+        rules = None if policy is None else read_policy(policy, model.labels)
         shared = _SharedModel(**{each.name: getattr(model, each.name) for each in fields(model)})
         # One thread a call, so that no request takes every core.
         detector = Detector(shared, mode, threads=1, policy=rules, all_labels=True)
@@ -94,8 +94,8 @@ def compile_in_another_process(model: str, policy: str | None) -> None:
     """
     if cache.is_full():
         return
-    thresholds = storage.read(storage.locate(model)[0]).thresholds  # A mistake is reported before the wait.
+    labels = storage.read(storage.locate(model)[0]).labels  # A mistake is reported before the wait.
     if policy is not None:
-        read_policy(policy, thresholds)
+        read_policy(policy, labels)
     print("Compiling any kernels that are missing. It can take two minutes.", file=sys.stderr, flush=True)
     subprocess.run([sys.executable, "-P", "-m", "comity.compiling.warmup"], capture_output=True, check=False)

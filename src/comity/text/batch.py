@@ -50,6 +50,11 @@ class Batch(NamedTuple):
         """Select comments without copying their text."""
         return Batch(self.data, self.starts[rows], self.ends[rows], self.normaliser)
 
+    def in_code_points(self, offsets: NDArray[np.int32]) -> NDArray[np.int64]:
+        """Convert offsets in bytes, in a batch of one comment."""
+        comment = self.data[self.starts[0] : self.ends[0]]
+        return np.concatenate([[0], np.cumsum(comment & 0xC0 != 0x80)])[offsets]
+
     def texts(self) -> list[str]:
         """Decode the comments. A character that was cut in two is left out."""
         view, ranges = self.data.data, zip(self.starts.tolist(), self.ends.tolist(), strict=True)

@@ -13,6 +13,7 @@ import numpy as np
 from comity.compiling.kernels import step
 from comity.text.arrays import Bytes, Int32s
 from comity.text.chat import byte_set
+from comity.text.links import URL, link_end
 from comity.text.unicode import encode
 
 _OTHER, _LOWER, _UPPER, _DIGIT, _TURNED, _LOOKALIKE, _FOREIGN = range(7)
@@ -42,8 +43,6 @@ for _kind, _members in {
 }.items():
     _KIND[list(map(ord, _members))] = _kind
 
-_URL, _HTTP, _HTTPS, _WWW = (np.frombuffer(s, np.uint8) for s in (b"url", b"http://", b"https://", b"www."))
-_IN_URL = byte_set(bytes(b for b in range(33, 127) if b not in b'<>"'))
 _CLOSING = byte_set(b".,!?;:)")
 _SPACE, _HYPHEN, _ONE, _FIVE, _H, _W = b" -15hw"
 _MOST_REPEATS = 3
@@ -127,24 +126,11 @@ def _is_cyrillic_word(word: Int32s) -> bool:
 
 
 @step
-def _opens(points: Int32s, at: int, prefix: Bytes) -> bool:
-    if at + len(prefix) >= len(points):
-        return False
-    same = True
-    for i in range(len(prefix)):
-        same &= points[at + i] | 0x20 == prefix[i]
-    return same
-
-
-@step
 def _address_end(word: Int32s, at: int) -> int:
     """The end of the web address at `at`, less any punctuation that closes it."""
-    end = at
-    if _opens(word, at, _HTTP) or _opens(word, at, _HTTPS) or _opens(word, at, _WWW):
-        while end < len(word) and word[end] < 128 and _IN_URL[word[end]]:
-            end += 1
-        while end > at and _CLOSING[word[end - 1]]:
-            end -= 1
+    end = link_end(word, at)
+    while end > at and _CLOSING[word[end - 1]]:
+        end -= 1
     return end
 
 
@@ -188,7 +174,7 @@ def _write_word(word: Int32s, ranges: Int32s, shouted: bool, out: Bytes, size: i
         point = word[at] | 0x20 if kind == _UPPER else word[at]
         end = _address_end(word, at) if not letters and point in (_H, _W) else at
         if end > at:
-            for letter in _URL:
+            for letter in URL:
                 size = _put(letter, first, ranges[end - 1, 1], out, size, sources)
             at = end
             continue

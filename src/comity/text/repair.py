@@ -9,6 +9,7 @@ import numpy as np
 from comity.compiling.kernels import kernel, prefetch, step
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.hashing import SEED, bucket, extend, hash_name, hash_of
+from comity.text.spacing import FEWEST_SPACED, gather_spaced, is_filler, word_size
 from comity.text.splitting import LONGEST_WORD, Words
 from comity.text.vocabulary import STANDS_FOR, UNKNOWN, find, respell
 
@@ -17,8 +18,8 @@ _FUNCTION_WORD, _COMMON = 120, 20_000
 _RAREST_PIECE = np.array([0, _COMMON, 400, 4000, _COMMON])
 _LONGEST_PIECE = 16
 _PIECE_COST = 3.5  # Added to the log of its rank, so that "a moron" beats "am or on".
-_FEWEST_SPACED, _SHORTEST_JOINED = 3, 6
-_DOT, _COMMA, _STAR, _A, _I, _U, _Z = b".,*aiuz"
+_SHORTEST_JOINED = 6
+_A, _I, _U, _Z = b"aiuz"
 
 STEM_MARK = "-"
 """A rude word that is to be found inside compounds has itself as an alias, after this mark."""
@@ -36,17 +37,6 @@ def scratch_for_repair() -> Scratch:
         np.empty(size, np.int32),
         np.empty(size, np.int32),
     )
-
-
-@step
-def _size(words: Words, at: int) -> int:
-    return words.bounds[at + 1] - words.bounds[at] - 1  # type: ignore[no-any-return]
-
-
-@step
-def _is_filler(words: Words, at: int) -> bool:
-    first = words.letters[words.bounds[at]]
-    return bool((first == _DOT) | (first == _COMMA) | (first == _STAR))
 
 
 @step
@@ -86,33 +76,17 @@ def _segment(slots: Hashes, size: int, spaced: bool, scratch: Scratch, tokens: I
 
 
 @step
-def _gather_spaced(words: Words, at: int, end: int, letters: Bytes) -> tuple[int, int]:
-    """Copy the run of single letters that begins at `at`. Return its size, and the word after it."""
-    size = written = 0
-    after = at
-    for word in range(at, min(end, at + 2 * LONGEST_WORD)):
-        byte = words.letters[words.bounds[word]]
-        if _size(words, word) > 1 or size == LONGEST_WORD:
-            break
-        if _A <= STANDS_FOR[byte] <= _Z:
-            letters[size] = STANDS_FOR[byte]
-            size, written, after = size + 1, written + (_A <= byte <= _Z), word + 1
-        elif word > after or word == at or not _is_filler(words, word):
-            break
-    return size if 2 * written > size else 0, after
-
-
-@step
 def _mend(slots: Hashes, words: Words, rows: Int32s, at: int, end: int) -> tuple[int, int]:
     """Join `stu`, `.`, `pid`: two words, one of them rare, that make a common one. Return it and its end."""
-    second = at + 2 if at + 2 < end and _is_filler(words, at + 1) else at + 1
+    second = at + 2 if at + 2 < end and is_filler(words, at + 1) else at + 1
     if second >= end or (0 <= rows[at] < _COMMON and 0 <= rows[second] < _COMMON):
         return UNKNOWN, at
     state = words.hashes[at]
     for place in range(words.bounds[second], words.bounds[second + 1] - 1):
         state = extend(state, words.letters[place])
     row = find(slots, state)
-    return row if row < _COMMON and _size(words, at) + _size(words, second) > 3 else UNKNOWN, second + 1
+    size = word_size(words, at) + word_size(words, second)
+    return row if row < _COMMON and size > 3 else UNKNOWN, second + 1
 
 
 @step
@@ -179,8 +153,8 @@ def read_tokens(
             tokens[count], at, count = rows[at], at + 1, count + 1
             continue
         if maybe_spaced and at >= tried_until:
-            size, tried_until = _gather_spaced(words, at, end, scratch[0])
-            pieces = _segment(slots, size, True, scratch, tokens, count) if size >= _FEWEST_SPACED else 0
+            size, tried_until = gather_spaced(words, at, end, scratch[0])
+            pieces = _segment(slots, size, True, scratch, tokens, count) if size >= FEWEST_SPACED else 0
             if pieces:
                 at, count = tried_until, count + pieces
                 continue

@@ -38,8 +38,7 @@ def sentences_of(text: str) -> list[tuple[int, int]]:
     batch = Batch.of([text])
     cleaned, sources = clean_with_sources(batch)
     found, _ = passages_of(cleaned, MAX_TEXT_BYTES, 0)
-    characters_before = np.concatenate([[0], np.cumsum(batch.data & 0xC0 != 0x80)])
-    cuts = [0, *characters_before[sources[found.starts[1:], 0]].tolist(), len(text)]
+    cuts = [0, *batch.in_code_points(sources[found.starts[1:], 0]).tolist(), len(text)]
     return [line.span() for at in range(len(cuts) - 1) for line in _LINE.finditer(text, *cuts[at : at + 2])]
 
 

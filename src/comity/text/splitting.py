@@ -16,16 +16,15 @@ from comity.text.arrays import Bytes, Hashes, Int32s
 from comity.text.chat import byte_set
 from comity.text.folding import fold, is_plain
 from comity.text.hashing import SEED, extend, hash_name
+from comity.text.links import URL, URL_HASH, link_end
 from comity.text.prefix import READ_AHEAD, read_prefix
 from comity.text.unicode import MAX_GROWTH
 
 LONGEST_WORD = 48
 """A longer run of letters is cut into several words, so that the work for any one word is bounded."""
 
-_SPACE, _APOSTROPHE, _COLON, _DOT, _NINE = b" ':.9"
+_SPACE, _APOSTROPHE, _NINE = b" '9"
 _LONGEST_MASK = 8
-_URL = np.frombuffer(b"url", np.uint8)
-_URL_HASH = hash_name("url")
 _HTTP, _HTTPS, _WWW = hash_name("http"), hash_name("https"), hash_name("www")
 
 
@@ -36,7 +35,6 @@ _LETTER = np.array(
 )
 _MASK = byte_set(b"*@!#%")
 _PUNCTUATION = byte_set(b'.,!?"*')
-_IN_URL = byte_set(bytes(b for b in range(33, 127) if b not in b'<>"'))
 
 
 class Words(NamedTuple):
@@ -97,13 +95,13 @@ def split(text: Bytes, words: Words, first: int, spans: Int32s) -> int:
                     letters[out], state = byte, extend(state, byte)
                     out, recent = out + one, recent >> np.uint64(8) | np.uint64(byte << 16)
 
-            if _opens_address(text, at, state):
-                while at < end and _IN_URL[text[at]]:
-                    at += one
-                out, state = np.uint64(bounds[count]), _URL_HASH
-                for byte in _URL:
-                    letters[out] = byte
-                    out += one
+            if (state == _WWW) | (state == _HTTP) | (state == _HTTPS):
+                after = np.uint64(link_end(text, np.int64(at) - np.int64(out) + bounds[count]))
+                if after > at + one:
+                    at, out, state = after, np.uint64(bounds[count]), URL_HASH
+                    for byte in URL:
+                        letters[out] = byte
+                        out += one
 
         letters[out] = _SPACE
         out += one
@@ -122,14 +120,6 @@ def _letter_follows_mask(text: Bytes, at: np.uint64) -> bool:
         if not _MASK[text[following]]:
             return bool(_LETTER[text[following]])
     return False
-
-
-@step
-def _opens_address(text: Bytes, at: np.uint64, word: np.uint64) -> bool:
-    if word != _WWW and word != _HTTP and word != _HTTPS:
-        return False
-    i = np.int64(at)
-    return bool(i + 1 < len(text) and text[i] == (_DOT if word == _WWW else _COLON) and _IN_URL[text[i + 1]])
 
 
 @step

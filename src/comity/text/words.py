@@ -9,6 +9,7 @@ from comity.text.arrays import Bytes, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.cleaning import clean_with_sources
 from comity.text.folding import fold
+from comity.text.spacing import spaced_runs
 from comity.text.splitting import Words, normalise, room_for, split
 from comity.text.unicode import MAX_GROWTH
 
@@ -21,15 +22,25 @@ class Word(NamedTuple):
     end: int
 
 
-def words_of(text: str) -> list[Word]:
-    """Return the words of a text, as the current normaliser reads them."""
+def words_of(text: str, join_spaced: bool = False) -> list[Word]:
+    """Return the words of a text, as the current normaliser reads them.
+
+    With `join_spaced`, the letters of "m o r o n" are one word.
+    """
     batch = Batch.of([text])
     cleaned, sources = clean_with_sources(batch)
     words, count, spans = split_with_spans(cleaned.data)
-    characters_before = np.concatenate([[0], np.cumsum(batch.data & 0xC0 != 0x80)])
     ranges = np.column_stack([sources[spans[:count, 0], 0], sources[spans[:count, 1] - 1, 1]])
-    offsets = characters_before[ranges].tolist()
-    return [Word(word, *span) for word, span in zip(spellings(words, count), offsets, strict=True)]
+    offsets = batch.in_code_points(ranges).tolist()
+    apart = [Word(word, *span) for word, span in zip(spellings(words, count), offsets, strict=True)]
+    if not join_spaced:
+        return apart
+    joined, done = [], 0
+    for first, after in spaced_runs(words, count).tolist():
+        letters = "".join(word.text for word in apart[first:after])
+        joined += [*apart[done:first], Word(letters, apart[first].start, apart[after - 1].end)]
+        done = after
+    return joined + apart[done:]
 
 
 def split_batch(batch: Batch) -> tuple[Words, Int64s]:

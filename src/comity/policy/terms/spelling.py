@@ -5,6 +5,7 @@ import numpy as np
 from comity.compiling.kernels import step
 from comity.text import vocabulary
 from comity.text.arrays import Bytes
+from comity.text.spacing import FEWEST_SPACED
 
 NO_MATCH = -1
 GAP, SYMBOL, LETTER = range(3)
@@ -22,7 +23,6 @@ _LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
 _STANDS_FOR = np.frombuffer(STANDS_FOR, np.uint8)
 _SPACE, _BANG, _APOSTROPHE, _DOT, _ONE, _NINE, _QUERY, _A, _I, _L, _U = b" !'.19?ailu"
 _WIDEST_SPACING = 4
-_FEWEST_SPACED = 3  # So that "U.S." is not "us".
 
 
 @step
@@ -62,10 +62,10 @@ def disguises(term: Bytes, text: Bytes, begin: int, end: int) -> int:
             at, changes = at + 1, changes + 1
         else:
             at, changes, spaced = _next_lone(text, at - 1, 1), changes + 1, True
-            if at == NO_MATCH or at >= end or len(term) < _FEWEST_SPACED:
+            if at == NO_MATCH or at >= end or len(term) < FEWEST_SPACED:
                 return NO_MATCH
     # With no letter at all, @$$ is still a word. But 455 is a number, and 1000 is not 10 stretched.
-    if done < len(term) or (changes and not lettered and (numbered or len(term) < _FEWEST_SPACED)):
+    if done < len(term) or (changes and not lettered and (numbered or len(term) < FEWEST_SPACED)):
         return NO_MATCH
     if spaced and (_spelling_goes_on(text, begin, -1) or _spelling_goes_on(text, end - 1, 1)):
         return NO_MATCH

@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.policy.file import Policy, policy_error
-from comity.policy.matching import SKELETON, Index, find_terms, opening_bits, substitute
-from comity.policy.normalising import cleaned, cleaned_with_sources, needs_cleaning, prepared
-from comity.policy.spelling import NO_MATCH
+from comity.errors import InputError
+from comity.policy.policy import Policy
+from comity.policy.terms.matching import SKELETON, Index, find_terms, opening_bits, substitute
+from comity.policy.terms.normalising import cleaned, cleaned_with_sources, needs_cleaning, prepared
+from comity.policy.terms.spelling import NO_MATCH
 from comity.text import vocabulary
 from comity.text.arrays import Bytes, Int32s
 from comity.text.batch import Batch
@@ -34,16 +35,13 @@ class Terms:
         terms = policy.allowed + policy.blocked
         spellings = _spellings(terms)
         for number, term in enumerate(terms):
-            _check(
-                term, spellings[number], "terms.allowed" if number < self.allowed else "terms.blocked", policy
-            )
+            _check(term, spellings[number], "terms.allowed" if number < self.allowed else "terms.blocked")
         as_allowed = dict(zip(spellings, policy.allowed, strict=False))
         for spelling, term in zip(spellings[self.allowed :], policy.blocked, strict=True):
             if spelling in as_allowed:
-                raise policy_error(
-                    policy.path,
+                raise InputError(
                     f"terms.allowed has {as_allowed[spelling]!r} and terms.blocked has {term!r}, "
-                    "which is the same term. Keep it in one list.",
+                    "which is the same term. Keep it in one list."
                 )
         # Among Latin words, cleaning reads a word such as "сука" as the Latin letters that it looks like.
         others = [number for number, term in enumerate(terms) if not term.isascii()]
@@ -121,7 +119,7 @@ def _spellings(terms: Sequence[str], among_latin: bool = False) -> list[bytes]:
     return [_BETWEEN_WORDS.sub(b" ", spelling.strip()) for spelling in spellings]
 
 
-def _check(term: str, spelling: bytes, key: str, policy: Policy) -> None:
+def _check(term: str, spelling: bytes, key: str) -> None:
     if len(term) > MAX_TERM_CHARACTERS or len(_WORD.findall(term.lower().encode())) > MAX_TERM_WORDS:
         problem = (
             f"is over the limit of {MAX_TERM_CHARACTERS} characters or {MAX_TERM_WORDS} words. Shorten it."
@@ -130,7 +128,7 @@ def _check(term: str, spelling: bytes, key: str, policy: Policy) -> None:
         problem = "has no letter, digit or emoji. Terms are plain text, not patterns."
     else:
         return
-    raise policy_error(policy.path, f"{key} has {term[:MAX_TERM_CHARACTERS]!r}, which {problem}")
+    raise InputError(f"{key} has {term[:MAX_TERM_CHARACTERS]!r}, which {problem}")
 
 
 def _index(spellings: list[bytes]) -> Index:

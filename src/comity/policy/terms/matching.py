@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from comity.compiling.kernels import kernel, step
-from comity.policy.normalising import prepared
-from comity.policy.spelling import (
+from comity.policy.terms.normalising import prepared
+from comity.policy.terms.spelling import (
     GAP,
     KIND,
     LETTER,

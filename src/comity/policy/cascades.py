@@ -1,0 +1,75 @@
+"""The cascades of one model in one mode, which all policies over it share."""
+
+from collections.abc import Iterable
+from functools import cached_property, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.explaining.rudeness import Rudeness
+from comity.explaining.scale import Scale
+from comity.model.cascade import Cascade
+from comity.model.checksum import checksum
+from comity.model.model import DEFAULT_MODE, Model
+from comity.text.arrays import Floats
+from comity.text.batch import Batch, batches
+from comity.text.link_phrases import link_phrases
+
+_SURE_PHRASE = 0.9
+"""A phrase in a link counts only from this score, because the titles of news stories often come close."""
+_SUSPECT_PHRASE = 0.5
+_MOST_PHRASES = 4  # Of one comment, past the first stage.
+
+
+class Cascades:
+    def __init__(self, model: Model, mode: str) -> None:
+        self.model, self.mode, self.whole = model, mode, model.cascade(mode)
+        self._default_labels = np.array([label.default for label in model.labels])
+
+    @cached_property
+    def model_id(self) -> str:
+        return f"{self.mode}-{checksum(self.model)}"
+
+    @cached_property
+    def first_stage(self) -> Cascade:
+        return self.whole if len(self.whole.stages) == 1 else self.model.cascade(self.mode, stages=1)
+
+    @cached_property
+    def rudeness(self) -> Rudeness:
+        """By the model's own thresholds, since a strict policy must not make a group's name rude.
+
+        The first stage cannot tell the two apart, so even `fast` asks the later ones.
+        """
+        own = {label.name: label.threshold for label in self.model.labels if label.default}
+        thorough = self.model.cascade(DEFAULT_MODE) if self.whole is self.first_stage else self.whole
+        return Rudeness(self.scale(self.first_stage, own, 1), self.scale(thorough, own, 1))
+
+    def run(self, cascade: Cascade, batch: Batch, threads: int) -> tuple[Floats, NDArray[np.uint8]]:
+        """Run one of the cascades. A comment scores at least as high as sure abuse in one of its links."""
+        scores, stages = cascade.run(batch, threads)
+        rows, phrases = link_phrases(batch)
+        if not phrases:
+            return scores, stages
+        quick = self._top(self.first_stage.run(Batch.of(phrases), threads)[0])
+        suspects: dict[int, list[int]] = {}
+        for index in np.argsort(-quick, kind="stable")[: np.count_nonzero(quick >= _SUSPECT_PHRASE)].tolist():
+            suspects.setdefault(rows[index], []).append(index)
+        if chosen := [index for each in suspects.values() for index in each[:_MOST_PHRASES]]:
+            read, read_by = cascade.run(Batch.of([phrases[index] for index in chosen]), threads)
+            sure = self._top(read) >= _SURE_PHRASE
+            np.maximum.at(scores, np.take(rows, chosen)[sure], read[sure])
+            np.maximum.at(stages, np.take(rows, chosen)[sure], read_by[sure])
+        return scores, stages
+
+    def scale(self, cascade: Cascade, thresholds: dict[str, float], threads: int) -> Scale:
+        """Return a scale of the model's own scores, on which only the labels in `thresholds` count."""
+        labels = tuple(self.model.thresholds)
+        limits = np.array([thresholds.get(label, np.inf) for label in labels])
+        return Scale(partial(self._scores, cascade, threads), labels, limits)
+
+    def _scores(self, cascade: Cascade, threads: int, texts: Iterable[str]) -> Floats:
+        scores = [self.run(cascade, batch, threads)[0] for batch in batches(texts)]
+        return np.concatenate(scores) if scores else np.empty((0, len(self.model.labels)), np.float32)
+
+    def _top(self, scores: Floats) -> Floats:
+        return np.asarray(scores[:, self._default_labels].max(axis=1))

@@ -1,0 +1,1 @@
+"""Finding a policy's allowed and blocked terms in comments, through disguises."""
