@@ -2,7 +2,7 @@
 
 from comity.conversations.runs import Conversation
 from comity.detector import Detector, load
-from comity.errors import ComityError, InputError, ModelError
+from comity.errors import ComityError, Flagged, InputError, ModelError
 from comity.explaining.spans import Span
 from comity.results import MessageResult, Result, Verdicts
 
@@ -10,6 +10,7 @@ __all__ = [
     "ComityError",
     "Conversation",
     "Detector",
+    "Flagged",
     "InputError",
     "MessageResult",
     "ModelError",

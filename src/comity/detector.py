@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any
@@ -145,6 +145,18 @@ class Detector:
         It keeps them in `history`, if you give it one to store between calls.
         """
         return Conversation(self.stream, self._applied.text_to_read, history)
+
+    def guard(self, pieces: Iterable[str | None]) -> Iterator[str]:
+        """Yield a streamed reply's text as it is cleared. A flagged sentence raises `Flagged` instead."""
+        from comity.conversations.guard import guard
+
+        return guard(self.stream, pieces)
+
+    def aguard(self, pieces: AsyncIterable[str | None]) -> AsyncIterator[str]:
+        """As `guard`, for an async iterable. It scores in a thread, so that the event loop goes on."""
+        from comity.conversations.guard import aguard
+
+        return aguard(self.stream, pieces)
 
     def predict_proba(self, texts: Iterable[str]) -> NDArray[np.float32]:
         """Return calibrated probabilities, one row per comment and one column per label."""
