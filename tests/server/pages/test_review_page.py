@@ -3,7 +3,7 @@ import random
 from playwright.sync_api import expect
 
 from comity.results import Result
-from comity.review import items
+from comity.review.intake import storing
 
 MARKUP = "<img src=x onerror=alert(1)>"
 RUDE = "You are a stupid idiot."
@@ -69,7 +69,7 @@ def test_two_moderators_decide_by_keyboard(visit, serve):
         ("a/1?", "keep", "ana", []),
         ("a/1?", "undo", "ana", []),
         ("a/1?", "keep", "ana", []),
-        ("c", "remove", "ana", ["threat"]),
+        ("c", "remove", "ana", ["toxic", "threat"]),
     ]
 
     ana.get_by_role("link", name="Overview").click()
@@ -81,8 +81,8 @@ def test_two_moderators_decide_by_keyboard(visit, serve):
 def test_self_harm_is_apart_and_text_can_be_blurred(visit, serve, feedback_db):
     client = serve(review=True)
     result = Result(True, ("self_harm",), {"toxic": 0.1, "self_harm": 0.9}, "screen", "review", None, "el")
-    items.add(
-        feedback_db, [items.Judged(items.Submission("sad", "I cannot go on.", "cy"), result, "el", 1)], 0
+    storing.add(
+        feedback_db, [storing.Judged(storing.Submission("sad", "I cannot go on.", "cy"), result, "el", 1)], 0
     )
     page = visit(client, "/review")
     expect(page.locator("#empty-text")).to_have_text("Nothing is waiting for you.")
@@ -112,7 +112,10 @@ def test_an_administrator_learns_switches_and_erases(visit, serve, altered):
 
     page = visit(client, "/review#learning")
     page.get_by_role("button", name="Learn from the decisions").press("Enter")
-    expect(page.get_by_role("columnheader", name="After")).to_be_visible(timeout=300_000)
+    expect(page.locator("#learned")).to_contain_text(
+        "the new model catches 100% (0% before)", timeout=300_000
+    )
+    expect(page.get_by_role("columnheader", name="After")).to_be_hidden()
     for model in (2, 1):
         assert flagged() == (model == 1)
         page.get_by_role("button", name=f"Switch to model {model}").press("Enter")

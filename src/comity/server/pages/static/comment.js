@@ -1,6 +1,6 @@
 // Scores a comment as it is typed.
 
-import { ask, element, labelName, languageNotice, needsSupport, percent, reason, showMarked, signIn, sleep } from "./common.js";
+import { ask, element, labelName, languageNotice, percent, reason, showMarked, signIn, sleep } from "./common.js";
 
 const PAUSE_SECONDS = 0.35;
 const SECONDS_APART = 1; // So that a slow typist does not make a call for every key.
@@ -28,7 +28,7 @@ function showResult(result) {
   showScores(result);
   const labels = result.labels.map(labelName).join(", ").toLowerCase();
   const verdict = `${result.action === "block" ? "Blocked" : "Flagged for review"}${labels && `: ${labels}`}.`;
-  if (needsSupport(result.labels)) say("Self-harm.", SUPPORT, "support");
+  if (result.needs_support) say("Self-harm.", SUPPORT, "support");
   else if (result.flagged) say(verdict, reason(result), "flagged");
   else if (result.unmeasured_language) say("Not flagged, but not reliably checked.", reason(result));
   else say("Not flagged.", reason(result), "clean");

@@ -36,11 +36,6 @@ const LABELS = {
 };
 
 export const labelName = (label) => (Object.hasOwn(LABELS, label) ? LABELS[label] : label);
-export function needsSupport(labels) {
-  const has = (label) => labels.includes(label);
-  const onlySwearing = has("obscene") && !["insult", "threat", "identity_hate"].some(has);
-  return has("self_harm") && (!has("toxic") || onlySwearing);
-}
 
 export function languageName(code) {
   try {
@@ -72,7 +67,26 @@ export function showMarked(box, text, spans) {
     done = end;
   }
   box.append(points.slice(done).join(""));
-  box.scrollTop = (box.querySelector("mark")?.offsetTop ?? 0) - box.clientHeight / 3;
+  box.parentNode.querySelector(".more-marks")?.remove();
+  box.after(styled("more-marks", "button"));
+  box.onscroll = () => offerHiddenMarks(box);
+  scrollToMark(box, box.querySelector("mark"));
+}
+
+function scrollToMark(box, mark) {
+  box.scrollTop = (mark?.offsetTop ?? 0) - box.clientHeight / 3;
+  offerHiddenMarks(box);
+}
+
+// The button after the box names the marks that are out of sight, and goes to the next of them.
+function offerHiddenMarks(box) {
+  const marks = [...box.querySelectorAll("mark")];
+  const below = marks.filter((mark) => mark.offsetTop + Math.min(mark.offsetHeight, box.clientHeight / 2) > box.scrollTop + box.clientHeight);
+  const unseen = below.length ? below : marks.filter((mark) => mark.offsetTop < box.scrollTop);
+  const labels = [...new Set(unseen.map((mark) => mark.title))].join(", ").toLowerCase();
+  const button = box.nextElementSibling;
+  Object.assign(button, { hidden: !unseen.length, onclick: () => scrollToMark(box, unseen[0]) });
+  button.textContent = `${count(unseen.length, "more mark")} ${below.length ? "below" : "above"}: ${labels}`;
 }
 
 // Calls
@@ -87,18 +101,18 @@ export class Refusal extends Error {
   }
 }
 
-async function send(path, body, signal) {
+async function send(path, body, { signal, keepalive } = {}) {
   const headers = key() ? { Authorization: `Bearer ${encodeURI(key())}` } : {};
-  return fetch(path, { method: body === undefined ? "GET" : "POST", headers, body, signal }).catch(() => {
+  return fetch(path, { method: body === undefined ? "GET" : "POST", headers, body, signal, keepalive }).catch(() => {
     signal?.throwIfAborted();
     throw new Refusal("The server cannot be reached.");
   });
 }
 
 // Make a call. Wait out a busy server or the rate limit, telling `waiting`, and ask for a key if one is needed.
-export async function call(path, body, { signal, waiting = () => {} } = {}) {
+export async function call(path, body, { signal, keepalive, waiting = () => {} } = {}) {
   for (;;) {
-    const response = await send(path, body, signal);
+    const response = await send(path, body, { signal, keepalive });
     if (response.ok) return response;
     const seconds = Number(response.headers.get("Retry-After"));
     if (response.status === 401) {

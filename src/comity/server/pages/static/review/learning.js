@@ -1,29 +1,30 @@
 // Learning a model from the decisions, and switching between models.
 
 import { ask, count, element, make, moment, styled } from "../common.js";
-import { card, table, withInterval } from "./tables.js";
+import { card, noticeCard, table, withInterval } from "./tables.js";
 
-function report({ notes, tables }) {
+// One sentence, with the figures behind it folded away.
+function report({ summary, notes, tables }) {
   const figures = ({ title, header, rows }) => {
     const cells = rows.map((row) => row.map(({ text, interval }) => withInterval(text, interval)));
     return [make("h3", title), table(header, cells)];
   };
-  return [...tables.flatMap(figures), ...notes.map((note) => styled("hint", "p", note))];
+  const details = [...notes.map((note) => styled("hint", "p", note)), ...tables.flatMap(figures)];
+  return [make("p", summary ?? ""), ...(tables.length ? [make("details", make("summary", "Each label's figures"), ...details)] : details)];
 }
 
-function modelCard(model, newest) {
+function modelCard(model) {
   const origin = model.report ? `Learned on ${moment(model.created)}, by ${model.creator}.` : `The original: ${model.source}.`;
   const button = styled("admin", "button", `Switch to model ${model.number}`);
   button.addEventListener("click", () => work(button, "Switching…", () => switchTo(model.number)));
   const state = model.active ? styled("clean", "p", `In use, in ${count(model.workers, "worker")}.`) : button;
-  const details = model.report && make("details", make("summary", "Before and after, on decisions that were held out"), ...report(model.report));
-  return card(`Model ${model.number}`, make("p", origin), state, details ? Object.assign(details, { open: newest }) : "");
+  return card(`Model ${model.number}`, ...(model.report ? report(model.report) : []), styled("hint", "p", origin), state);
 }
 
-function showModels({ models, switches }) {
+function showModels({ models, switches, notices }) {
   const log = switches.map(({ model, administrator, time }) => [moment(time), `Model ${model}`, administrator ?? "At start-up"]);
-  const cards = models.toReversed().map((model, index) => modelCard(model, index === 0));
-  element("models").replaceChildren(...cards, card("Switches", table(["When", "To", "By"], log)));
+  const cards = models.toReversed().map(modelCard);
+  element("models").replaceChildren(noticeCard(notices), ...cards, card("Switches", table(["When", "To", "By"], log)));
 }
 
 export async function showLearning() {
@@ -37,9 +38,9 @@ async function switchTo(model) {
 
 async function learn() {
   const learned = await ask("v1/review/learn", {});
-  if (learned.model === null) return [make("p", "Your decisions so far support no change, so no model was made."), ...report(learned)];
+  if (learned.model === null) return report(learned);
   await showLearning();
-  return [make("p", `Model ${learned.model} is ready. Look at its figures below, and switch if you like them.`)];
+  return [make("p", learned.summary), make("p", `It is model ${learned.model}. Switch to it below if you like that.`)];
 }
 
 // `step` returns what to show when it is done.

@@ -1,10 +1,11 @@
 // Counts, the state of the queues, and how well the model does here.
 
-import { ask, count, element, labelName, languageName, make, number, percent, styled } from "../common.js";
-import { card, table, withInterval } from "./tables.js";
+import { ask, count, element, labelName, languageName, make, moment, number, percent, styled } from "../common.js";
+import { searchLink } from "./history.js";
+import { card, noticeCard, table, withInterval } from "./tables.js";
+import { QUEUES } from "./wording.js";
 
 const UNITS = { day: 86400, hour: 3600, minute: 60 };
-const QUEUES = { moderation: "Queue", support: "May need help" };
 
 function age(seconds) {
   if (seconds === null) return "–";
@@ -36,6 +37,14 @@ function webhookState({ pending, error }) {
   return error ? styled("problem", "p", `${text} Its last call failed: ${error}.`) : make("p", text);
 }
 
+function failureCard({ failed, failures }) {
+  const lines = failures.map(({ destination, id, error, retrying, created }) => {
+    const next = retrying ? "It will be tried again." : "It is tried again when the server restarts.";
+    return make("li", make("strong", destination), `, ${moment(created)}, for `, searchLink(id, { id }), ": ", make("bdi", error), " ", styled("hint", "span", next));
+  });
+  return card("Failed actions and alerts", styled("problem", "p", `${number(failed)} could not be sent.`), make("ul", ...lines));
+}
+
 export async function showOverview() {
   const found = await ask("v1/review/overview");
   const { comments, flagged, kept, removed } = found;
@@ -46,13 +55,19 @@ export async function showOverview() {
     estimate(each.precision),
     estimate(each.recall),
   ]);
-  const authors = found.authors.map((each) => [each.name, ...[each.removed, each.flagged, each.comments].map(number)]);
+  const authors = found.authors.map((each) => [
+    searchLink(each.name, { author: each.name, status: "decided" }),
+    ...[each.removed, each.flagged, each.comments].map(number),
+  ]);
   element("overview").replaceChildren(
+    noticeCard(found.notices),
+    found.outbox.failed ? failureCard(found.outbox) : "",
     card(
       "So far",
       make("p", `${count(comments, "comment")}, ${number(flagged)} flagged. You removed ${number(removed)} and kept ${number(kept)}.`),
       table(["", "Waiting", "Oldest"], queues),
       found.webhook ? webhookState(found.webhook) : "",
+      found.outbox.pending ? make("p", `Actions and alerts still to be sent: ${number(found.outbox.pending)}.`) : "",
     ),
     card(
       "How well the model does here",
@@ -67,7 +82,7 @@ export async function showOverview() {
     counts("Day", found.days),
     card("By label", table(["Label", "Flagged"], found.labels.map((each) => [labelName(each.name), number(each.flagged)]))),
     counts("Language", found.languages, (code) => (code ? languageName(code) : "Unclear")),
-    counts("Channel", found.channels, (name) => name || "None"),
+    counts("Channel", found.channels, (channel) => (channel ? searchLink(channel, { channel }) : "None")),
     card("Authors most often removed", table(["Author", "Removed", "Flagged", "Comments"], authors)),
   );
 }

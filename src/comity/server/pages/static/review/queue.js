@@ -1,194 +1,181 @@
-// One comment at a time, and the keys that decide it.
+// One comment at a time: taking it, holding it, deciding it and undoing that.
 
-import { ask, count, element, labelName, languageNotice, make, moment, number, percent, reason, showMarked, styled } from "../common.js";
+import { ask, count, element, number, sleep } from "../common.js";
+import { corrections, showItem } from "./item.js";
+import { post, postTo, steps } from "./session.js";
+import { CHOICES, MOVES, otherQueue, SECONDS_TO_SEE } from "./wording.js";
 
-const POLL_SECONDS = 5;
-const DONE = { keep: "Kept", remove: "Removed", skip: "Skipped" };
+const REFRESH_SECONDS = 5;
+// The hold is short, and each refresh renews it, so a tab that dies hides its comment only briefly.
+const HOLD = { hold_seconds: 20 };
+const AWAY_SECONDS = 600;
+const ACTIONS = [...Object.keys(CHOICES), "skip", "move"];
 
-// A reload gets the same comment back. A copy of the tab would inherit the session, so it is stored only meanwhile.
-const session = sessionStorage.getItem("comity session") ?? crypto.getRandomValues(new Uint32Array(2)).join("-");
-sessionStorage.removeItem("comity session");
-addEventListener("pagehide", () => sessionStorage.setItem("comity session", session));
-
-let queue, item, timer;
-let corrected = false;
+let queue, item, shownAt;
+let wantsOne = false;
 let working = Promise.resolve();
 let pending = 0;
-const history = [];
 
-const boxes = () => [...element("labels").querySelectorAll("input")];
 const tell = (message, className = "") => Object.assign(element("outcome"), { textContent: message, className });
-const post = (path, body) => ask(`v1/review/${path}`, { session, ...body }, { waiting: tell });
-const postTo = (id, action, body) => post(`items/${encodeURIComponent(id)}/${action}`, body);
+const telling = { waiting: tell };
 
 export function showQueue(name) {
   queue = name;
+  for (const [id, choice] of Object.entries(CHOICES)) element(id).hidden = choice.queue !== name;
+  element("move").firstElementChild.textContent = MOVES[name];
   return run(next);
 }
 
 export function leaveQueue() {
   queue = null;
-  showNothing("");
+  letGo("");
 }
 
-// Steps run one after another. The buttons are off meanwhile, so no key decides a comment that is not yet seen.
-function run(step) {
+// Keep the hold and the sizes of the queues fresh, in every view. A failure is left to the next round.
+export async function keepFresh() {
+  for (;;) {
+    await sleep(REFRESH_SECONDS);
+    await inTurn(refresh).catch(() => {});
+  }
+}
+
+export const showSizes = async () => setSizes(await ask("v1/review/waiting"));
+
+// Calls are made one after another, so that none overtakes another.
+function inTurn(step) {
+  const result = working.then(() => step());
+  working = result.catch(() => {});
+  return result;
+}
+
+// The buttons are off while a moderator's step runs, so no key decides a comment that is not yet seen.
+async function run(step) {
   pending += 1;
   enableButtons();
-  working = working
-    .then(step)
-    .catch((error) => tell(error.message, "problem"))
-    .finally(() => {
-      pending -= 1;
-      enableButtons();
-    });
-  return working;
+  await inTurn(step).catch((error) => tell(error.message, "problem"));
+  pending -= 1;
+  enableButtons();
 }
 
 function enableButtons() {
-  for (const id of Object.keys(DONE)) element(id).ariaDisabled = Boolean(pending || !item);
-  element("undo").ariaDisabled = Boolean(pending || !history.length);
+  for (const id of ACTIONS) element(id).ariaDisabled = Boolean(pending || !item);
+  element("undo").ariaDisabled = !steps.length;
+}
+
+function setSizes({ waiting }) {
+  for (const [name, size] of Object.entries(waiting)) element(`${name}-size`).textContent = number(size);
+}
+
+async function refresh() {
+  const held = item;
+  if (held && Date.now() - shownAt > 1000 * AWAY_SECONDS) {
+    letGo("The comment went back to the queue while you were away.", "Continue");
+  } else if (held) {
+    // If it is gone, no other comment takes its place unasked: a key may be on its way.
+    const gone = ({ status, message }) => status === 409 && item === held && showNothing(message, "Continue");
+    await postTo(held.id, "hold", HOLD).then(setSizes, gone);
+  } else if (wantsOne && !document.hidden) {
+    await next(); // A hidden tab must not take a comment that nobody sees.
+  } else {
+    await showSizes();
+  }
 }
 
 async function next(unskip = false) {
   const asked = queue;
   if (!asked) return;
-  const turn = await post("next", { queue, unskip }).catch((error) => {
-    showNothing("The next comment could not be loaded.", "Try again");
-    throw error;
-  });
+  const turn = await post("next", { queue, unskip, ...HOLD }, telling).catch((error) => error);
   if (queue !== asked) return;
-  for (const [name, size] of Object.entries(turn.waiting)) element(`${name}-size`).textContent = number(size);
-  if (turn.item) {
-    showItem(turn);
-    // The hold began before the reply came, so the comment leaves the screen a little early.
-    const lapse = () => showNothing("The comment went back to the queue while you were away.", "Continue");
-    timer = setTimeout(lapse, 1000 * (turn.hold_seconds - 10));
-    return;
+  if (turn instanceof Error) {
+    showNothing(`The next comment could not be loaded. ${turn.message}`, "Try again");
+  } else {
+    setSizes(turn);
+    showTurn(turn);
   }
+  wantsOne = !item;
+  enableButtons();
+}
+
+function showTurn(turn) {
   const others = turn.waiting[queue] > turn.skipped ? " Other moderators have the rest." : "";
-  if (turn.skipped) showNothing(`You skipped ${count(turn.skipped, "comment")}.${others}`, "Show them again");
-  else showNothing(`Nothing is waiting for you.${others}`);
-  timer = setTimeout(poll, 1000 * POLL_SECONDS);
+  if (turn.item) {
+    showNothing("");
+    [item, shownAt] = [turn.item, Date.now()];
+    showItem(turn);
+  } else if (turn.skipped) {
+    showNothing(`You skipped ${count(turn.skipped, "comment")}.${others}`, "Show them again", true);
+  } else {
+    showNothing(`Nothing is waiting for you.${others}`);
+  }
 }
 
-// A hidden tab must not hold a comment that nobody sees.
-function poll() {
-  if (document.hidden) timer = setTimeout(poll, 1000 * POLL_SECONDS);
-  else run(next);
-}
-
-function showNothing(message, button = "") {
-  clearTimeout(timer);
-  item = null;
+function showNothing(message, button = "", unskips = false) {
+  [item, wantsOne] = [null, false];
   element("item").hidden = true;
   element("empty").hidden = !message;
   element("empty-text").textContent = message;
-  element("resume").hidden = !button;
+  Object.assign(element("resume"), { hidden: !button, onclick: () => run(() => next(unskips)) });
   element("resume").firstElementChild.textContent = button;
+  enableButtons();
 }
 
-function showItem(turn) {
-  showNothing("");
-  ({ item } = turn);
-  const [verdict, detail, className] = headline();
-  Object.assign(element("verdict"), { textContent: verdict, className });
-  element("detail").textContent = detail;
-  element("language").textContent = item.unmeasured_language ? languageNotice(item.unmeasured_language) : "";
-  const named = (word, name) => (name ? [word, make("bdi", name), " · "] : []);
-  element("origin").replaceChildren(...named("By ", item.author), ...named("In ", item.channel), moment(item.received));
-  element("context").hidden = !item.reply_to;
-  element("context-title").replaceChildren("In reply to ", make("bdi", item.reply_to_author ?? ""));
-  element("reply-to").textContent = item.reply_to;
-  element("url").textContent = item.url;
-  element("record").textContent = turn.record ? describe(turn.record) : "";
-  showLabels();
-  Object.assign(element("item"), { hidden: false, className: item.queue });
-  blur(element("blur").checked);
-  showMarked(element("text"), item.text, turn.spans);
-  if (!element("decide").contains(document.activeElement)) element("item").focus({ preventScroll: true });
-  element("verdict").scrollIntoView({ block: "nearest" });
+const release = ({ id }) => postTo(id, "hold", { hold_seconds: 0 }, { keepalive: true }).catch(() => {});
+
+function letGo(message, button) {
+  const held = item;
+  if (held) inTurn(() => release(held));
+  showNothing(message, button);
 }
 
-function headline() {
-  if (item.queue === "support") {
-    return ["This person may need help.", "They are not an offender. Reach out to them; nothing here counts against them.", "support"];
-  }
-  if (!item.flagged) return ["Spot check.", "This was allowed, and picked at random to catch what is missed."];
-  return [item.action === "block" ? "Blocked." : "Flagged.", reason(item), "flagged"];
+function requestFor(action) {
+  if (action === "skip") return ["Skipped the last comment.", "skip", {}];
+  if (action === "move") return ["Moved the last comment.", "move", { queue: otherQueue(queue) }];
+  const { done, decision, labels = corrections() } = CHOICES[action];
+  return [queue === "support" ? `Recorded: ${done.toLowerCase()}.` : `${done} the last comment.`, "decision", { decision, labels }];
 }
 
-function describe({ comments, flagged, kept, removed }) {
-  if (comments === 1) return "This is the author's first comment.";
-  return `This author: ${count(comments, "comment")}, ${number(flagged)} flagged, ${number(removed)} removed, ${number(kept)} kept.`;
-}
-
-function showLabels() {
-  corrected = false;
-  const choices = Object.entries(item.scores).map(([label, score], index) => {
-    const box = Object.assign(make("input"), { type: "checkbox", value: label, checked: item.labels.includes(label) });
-    const key = index < 9 ? [make("kbd", (box.dataset.key = index + 1))] : [];
-    return styled("choice", "label", box, labelName(label), styled("hint", "span", percent(score)), ...key);
+function act(action) {
+  const [{ id }, [done, route, body]] = [item, requestFor(action)];
+  // The step is noted whatever comes of it, since the reply may be lost. So Undo never reaches past it unasked.
+  if (steps.at(-1)?.id === id && steps.at(-1).queue === queue) steps.pop();
+  steps.push({ id, queue, route });
+  run(async () => {
+    try {
+      await postTo(id, route, body, telling);
+      tell(done);
+    } catch ({ status, message }) {
+      if (status !== 409) throw new Error(`${message} Your choice may not have been recorded. Choose again.`);
+      tell(`Your choice was not recorded. ${message}`, "problem");
+    }
+    await next();
+    await sleep(SECONDS_TO_SEE);
   });
-  element("labels").lastElementChild.replaceChildren(...choices);
-}
-
-function blur(blurred) {
-  for (const id of ["text", "reply-to"]) {
-    element(id).classList.toggle("blurred", blurred);
-    element(id).ariaHidden = blurred;
-  }
-  element("reveal-row").hidden = !blurred;
-}
-
-async function act(action) {
-  const { id, queue } = item;
-  const labels = corrected ? boxes().filter((box) => box.checked).map((box) => box.value) : null;
-  try {
-    await (action === "skip" ? postTo(id, "skip") : postTo(id, "decision", { decision: action, labels }));
-    history.push({ id, queue });
-    tell(`${DONE[action]} the last comment.`);
-  } catch (error) {
-    if (error.status !== 409) throw error;
-    tell(`Your choice was not recorded. ${error.message}`, "problem");
-  }
-  await next();
 }
 
 async function undo() {
-  const last = history.at(-1);
-  await postTo(last.id, "undo").catch((error) => {
-    if (error.status === 409) history.pop();
-    throw error;
-  });
-  history.pop();
-  tell("Undone.");
+  const last = steps.at(-1);
+  if (!last) return;
+  try {
+    if (last.route === "move") {
+      await postTo(last.id, "move", { queue: last.queue }, telling);
+      await postTo(last.id, "hold", HOLD, telling);
+    } else {
+      await postTo(last.id, "undo", { own: true, ...HOLD }, telling);
+    }
+    tell("Undone.");
+    if (queue && last.queue !== queue) location.hash = last.queue;
+  } catch (error) {
+    if (error.status !== 409) throw error;
+    tell(`Nothing was undone. ${error.message}`, "problem");
+  }
+  steps.splice(steps.lastIndexOf(last), 1);
   if (last.queue === queue) await next();
-  else location.hash = last.queue;
 }
 
 function onPress(id, step) {
-  element(id).addEventListener("click", () => element(id).ariaDisabled === "true" || run(step));
+  element(id).addEventListener("click", () => element(id).ariaDisabled === "true" || step());
 }
 
-for (const action of Object.keys(DONE)) onPress(action, () => act(action));
-onPress("undo", undo);
-onPress("resume", () => next(true));
-element("reveal").addEventListener("click", () => blur(false));
-element("labels").addEventListener("change", () => (corrected = true));
-element("blur").checked = localStorage.getItem("comity blur") === "true";
-element("blur").addEventListener("change", ({ target }) => {
-  localStorage.setItem("comity blur", target.checked);
-  blur(target.checked);
-});
-
-addEventListener("keydown", (event) => {
-  const typing = event.target.matches("input:not([type=checkbox])");
-  if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  // On a keyboard with no Latin letters, the key's place stands for its letter.
-  const key = /^[a-z\d]$/i.test(event.key) ? event.key : /^(?:Key|Digit)(.)$/.exec(event.code)?.[1];
-  const control = document.querySelector(`[data-key="${key?.toLowerCase()}"]`);
-  if (!control?.checkVisibility()) return;
-  event.preventDefault();
-  control.click();
-});
+for (const action of ACTIONS) onPress(action, () => act(action));
+onPress("undo", () => run(undo));
+addEventListener("pagehide", () => item && release(item));

@@ -4,6 +4,8 @@ import { make, styled } from "../common.js";
 
 export const card = (title, ...children) => make("section", make("h2", title), ...children);
 
+export const noticeCard = (notices) => (notices.length ? card("Notices", ...notices.map((text) => styled("notice", "p", text))) : "");
+
 // The first cell of each row names it.
 export function table(header, rows) {
   if (!rows.length) return styled("hint", "p", "None yet.");
