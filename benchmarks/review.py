@@ -6,7 +6,7 @@
 `replay` sends a site's comments to a real server in their order, and decides each queued one by its label.
 After 500 decisions it reads the overview, learns, switches, and sends the remaining comments.
 
-`scale` fills two databases with made-up comments, and gives the CPU time of a moderator's two requests.
+`scale` fills two databases with made-up comments, and gives the CPU time of a moderator's requests.
 """
 
 import argparse
@@ -16,10 +16,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +29,25 @@ import numpy as np
 
 from comity.model.labels import STANDARD
 from comity.results import Result
-from comity.review import items, models, overview, queue, store
+from comity.review import overview, queue, search, store
+from comity.review.intake import storing
+from comity.review.learning import models
 from comity.tables.labelled import read_labelled
 
 BATCH = 20
 DAYS = 365
+VOCABULARY = [f"word{rank}" for rank in range(1, 50_000)]
+SEARCHES = {
+    "The latest decisions": search.Query("decided", "newest"),
+    "An author": search.Query(author="planted"),
+    "A channel's decisions": search.Query("decided", channel="0"),
+    "An id": search.Query(id="5000"),
+    "A common word": search.Query(words="word1"),
+    "A rare word": search.Query(words="planted"),
+    "A word that is absent": search.Query(words="absent"),
+    "Two common words, among the removed": search.Query("removed", words="word1 word2"),
+    "An author and a common word": search.Query(author="planted", words="word1"),
+}
 
 
 @contextmanager
@@ -83,7 +98,7 @@ def replay(data: Path, decisions: int, model: str) -> None:
             print(f"The overview's {name}: {value:.3f} [{low:.3f}, {high:.3f}]. True: {truth:.3f}.")
 
         before, learned = send(seen, len(toxic), "before "), call("/learn", {})
-        print(*learned["notes"], sep="\n")
+        print(learned["summary"], *learned["notes"], sep="\n")
         if learned["model"] is not None:
             call("/switch", {"model": learned["model"]})
         for name, later in (("Before", before), ("After", send(seen, len(toxic), "after "))):
@@ -98,38 +113,47 @@ def figures(verdicts: list[dict[str, Any]], toxic: np.ndarray) -> tuple[float, f
 
 
 def scale(sizes: list[int]) -> None:
-    print("| Stored comments | Waiting | Next comment, ms | Overview, ms |\n|---|---|---|---|")
+    times = defaultdict(list)
     for size in sizes:
         with tempfile.TemporaryDirectory() as folder:
             fill(path := Path(folder, "review.sqlite"), size)
+            requests = {
+                "The next comment": partial(queue.take, path, queue.Moderator("ana"), "moderation"),
+                "The overview": partial(overview.summarise, path),
+            } | {name: partial(search.page, path, query) for name, query in SEARCHES.items()}
             with store.kept_open(path):
-                take = partial(queue.take, path, queue.Moderator("ana"), "moderation")
-                times = [milliseconds(work) for work in (take, partial(overview.summarise, path))]
-                waiting = overview.summarise(path).queues["moderation"].size
-            print(f"| {size:,} | {waiting:,} | {times[0]:.2f} | {times[1]:.2f} |")
+                for name, request in requests.items():
+                    times[name].append(milliseconds(request))
+    print(f"| Request | {' | '.join(f'{size:,}, ms' for size in sizes)} | Ratio |")
+    for name, row in times.items():
+        print(f"| {name} | {' | '.join(f'{each:.2f}' for each in row)} | {row[-1] / row[0]:.1f} |")
 
 
 def fill(path: Path, size: int) -> None:
-    """Store a year's comments, of which a tenth is flagged, and decide half of the queued ones."""
+    """Store a year's comments, of which a tenth is flagged, and decide half of the queued ones.
+
+    Words follow Zipf's law. Twenty comments, spread evenly, are by one author and have a word of their own.
+    """
     random.seed(0)
     number, _ = models.choose(path, None)
+    cumulative = list(accumulate(1 / rank for rank in range(1, len(VOCABULARY) + 1)))
 
-    def row(index: int) -> dict[str, Any]:
-        scores = dict.fromkeys(STANDARD, 0.01) | {"toxic": random.random() ** 6.6}
+    def comment(index: int) -> storing.Judged:
+        planted = index % (size // 20) == 0
+        scores = dict.fromkeys(STANDARD, 0.01) | {"toxic": 0.9 if planted else random.random() ** 6.6}
         labels = ("toxic",) * (scores["toxic"] >= 0.5)
         result = Result(bool(labels), labels, scores, "screen", "review" if labels else "allow", None)
-        author, channel = (str(random.randrange(size // share)) for share in (10, 100))
-        comment = items.Submission(str(index), "A comment of the usual length. " * 5, author, channel)
-        received = time.time() - DAYS * 86_400 * (1 - index / size)
-        return items.new_row(items.Judged(comment, result, "en", number), 0.1, received)
+        text = " ".join(random.choices(VOCABULARY, cum_weights=cumulative, k=25) + ["planted"] * planted)
+        author = "planted" if planted else str(random.randrange(size // 10))
+        written = time.time() - DAYS * 86_400 * (1 - index / size)
+        sent = storing.Submission(str(index), text, author, str(random.randrange(10)), time=written)
+        return storing.Judged(sent, result, "en", number)
 
+    for start in range(0, size, 5_000):
+        storing.add(path, list(map(comment, range(start, min(size, start + 5_000)))), 0.1)
     with store.writing(path) as db:
-        db.execute("PRAGMA cache_size = -200000")
-        first = row(0)
-        insert = f"INSERT INTO item ({', '.join(first)}) VALUES (:{', :'.join(first)})"
-        db.executemany(insert, chain([first], map(row, range(1, size))))
         db.execute("""
-            INSERT INTO decision
+            INSERT INTO decision (number, item, choice, labels, moderator, time)
             SELECT number, number, iif(flagged, 'remove', 'keep'), labels, 'ana', received
             FROM item WHERE status = 'open' AND number % 2
         """)

@@ -13,7 +13,8 @@ from typer.testing import CliRunner
 import comity
 from comity.cli import app
 from comity.errors import ComityError, InputError
-from comity.review import feedback, items, learning, models, queue, store
+from comity.review import queue, search, store
+from comity.review.learning import feedback, fitting, models
 from comity.review.queue import Moderator
 
 RUDE = "You are a stupid idiot."
@@ -33,7 +34,7 @@ def database(tmp_path):
 
 
 def stored(database):
-    return items.page(database, "all", None, 1000)[0]
+    return search.page(database, search.Query("all"), None, 1000)[0]
 
 
 def test_an_export_is_queued_once(run, database):
@@ -87,7 +88,7 @@ def decide_all(run, database, texts, removes, sample="0.5"):
     Path("chat.txt").write_text("\n".join(texts))
     run("review", "import", "chat.txt", "-m", "fast", "--review-sample", sample)
     models.start_with(database, "fast")
-    for item in items.page(database, "open", None, 1000)[0]:
+    for item in search.page(database, search.Query("open"), None, 1000)[0]:
         queue.decide(database, item.id, Moderator("ana"), "remove" if removes(item.text) else "keep", None)
 
 
@@ -145,16 +146,17 @@ def test_learning_and_the_export_weigh_each_comment_by_its_chance(run, database,
         )
         raise InputError("Checked.")
 
-    monkeypatch.setattr(learning.validation, "adapt", adapt)
+    monkeypatch.setattr(fitting.validation, "adapt", adapt)
     assert "Checked." in run("review", "learn")
 
 
 def test_old_learned_models_are_deleted_but_not_those_to_switch_back_to(database, monkeypatch):
     store.prepare(database)
     monkeypatch.setattr(models.storage, "read", lambda folder: None)
+    monkeypatch.setattr(models, "checksum", lambda model: "0")
     for name in "abcdef":
         (models.folder(database) / name).mkdir(parents=True)
-        number = models.add_learned(database, name, "ana", {})
+        number = models.add_learned(database, name, "ana", {}, "balanced")
         if name == "a":
             models.switch(database, number, "ana")
     assert sorted(each.name for each in models.folder(database).iterdir()) == [*"adef"]

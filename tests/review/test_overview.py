@@ -4,7 +4,8 @@ import time
 import numpy as np
 import pytest
 
-from comity.review import items, overview, queue
+from comity.review import overview, queue, search
+from comity.review.intake import storing
 from comity.review.overview import Author, Count, Stratum
 from comity.review.queue import Moderator
 
@@ -88,12 +89,14 @@ def test_the_next_comment_and_the_overview_do_no_more_work_as_comments_pile_up(d
                 queue.decide(database, queue.take(database, ANA, "moderation").item.id, ANA, "remove", None)
             queue.take(database, ANA, "support")
             overview.summarise(database)
-            items.page(database, "open", items.page(database, "open", None, 5)[1], 5)
+            search.page(
+                database, search.Query("open"), search.page(database, search.Query("open"), None, 5)[1], 5
+            )
         return len(counted)
 
     work = []
     for numbers in (range(200), range(200, 6000)):
         comments = [judged(str(n), {"toxic": n % 100 / 100}, author=str(n), channel=str(n)) for n in numbers]
-        items.add(database, comments, 0.1)
+        storing.add(database, comments, 0.1)
         work.append(steps())
     assert work[1] < 1.2 * work[0]

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from comity.errors import InputError
-from comity.review import feed, items, queue
+from comity.review import feed, items, queue, search
+from comity.review.intake import storing
 from comity.review.queue import Moderator
 from comity.review.store import ConflictError, NotFoundError
 
@@ -20,10 +21,10 @@ def take(database, moderator, name="moderation", **options):
 
 def test_flagged_comments_and_a_random_share_of_the_rest_are_queued(database, judged):
     comments = [judged(str(n), TOXIC if n < 50 else None, url="https://a.example/") for n in range(2050)]
-    receipts = items.add(database, comments, 0.1)
+    receipts = storing.add(database, comments, 0.1)
     assert all(receipt.queued for receipt in receipts[:50])
     assert 150 < sum(receipt.queued for receipt in receipts[50:]) < 250
-    stored, _ = items.page(database, "all", None, 3000)
+    stored, _ = search.page(database, search.Query("all"), None, 3000)
     assert [item.chance for item in stored] == [1] * 50 + [0.1] * 2000
     assert [(item.text is not None, item.url is not None) for item in stored] == [
         (r.queued,) * 2 for r in receipts
@@ -32,10 +33,10 @@ def test_flagged_comments_and_a_random_share_of_the_rest_are_queued(database, ju
 
 def test_a_known_id_adds_nothing_and_gets_its_first_verdict(database, judged, send):
     send("clean")
-    first, again, clean = items.add(database, [judged("a", TOXIC), judged("a"), judged("clean", TOXIC)], 1)
+    first, again, clean = storing.add(database, [judged("a", TOXIC), judged("a"), judged("clean", TOXIC)], 1)
     assert (first.duplicate, again.duplicate, again.labels) == (False, True, ["toxic"])
     assert (clean.duplicate, clean.queued, clean.flagged) == (True, False, False)
-    assert [item.id for item in items.page(database, "all", None, 10)[0]] == ["clean", "a"]
+    assert [item.id for item in search.page(database, search.Query("all"), None, 10)[0]] == ["clean", "a"]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def test_a_known_id_adds_nothing_and_gets_its_first_verdict(database, judged, se
 )
 def test_unusable_fields_are_refused(fields):
     with pytest.raises(InputError, match=next(iter(fields))):
-        items.Submission(**{"id": "a", "text": "Hi"} | fields)
+        storing.Submission(**{"id": "a", "text": "Hi"} | fields)
 
 
 def test_the_most_urgent_comes_first_in_turns_and_in_pages(database, send):
@@ -56,9 +57,9 @@ def test_the_most_urgent_comes_first_in_turns_and_in_pages(database, send):
     expected = ["threat", "hate", "rude", "as rude", "doubtful", "sampled"]
     assert [take(database, Moderator("ana")) for _ in range(7)] == [*expected, None]
 
-    first, cursor = items.page(database, "open", None, 3)
+    first, cursor = search.page(database, search.Query("open"), None, 3)
     queue.decide(database, "rude", Moderator("ana"), "remove", None)
-    second, end = items.page(database, "open", cursor, 3)
+    second, end = search.page(database, search.Query("open"), cursor, 3)
     assert ([item.id for item in first + second], end) == (expected, None)
 
 
@@ -81,7 +82,7 @@ def test_self_harm_is_apart_unless_it_is_urged_on_another(database, send):
 
 
 def test_moderators_at_once_never_get_the_same_comment(database, judged):
-    items.add(database, [judged(str(number), TOXIC) for number in range(40)], 0)
+    storing.add(database, [judged(str(number), TOXIC) for number in range(40)], 0)
 
     def work(session):
         moderator, seen = Moderator("shared key", str(session)), []
@@ -165,17 +166,3 @@ def test_what_cannot_be_decided_changes_nothing(database, send):
     with pytest.raises(ConflictError, match="no decision to undo"):
         queue.undo(database, "a", ANA)
     assert feed.after(database, 0, 10) == []
-
-
-@pytest.mark.parametrize(
-    ("labels", "expected"),
-    [
-        ("self_harm", "support"),
-        ("toxic obscene self_harm", "support"),
-        ("toxic self_harm", "moderation"),
-        ("toxic obscene insult self_harm", "moderation"),
-        ("toxic obscene", "moderation"),
-    ],
-)
-def test_swearing_keeps_nobody_from_the_support_queue(labels, expected):
-    assert items.queue_of(labels.split()) == expected

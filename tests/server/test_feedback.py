@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 from comity.cli import app
 from comity.errors import InputError
 from comity.model.labels import STANDARD
-from comity.review import feedback, store
+from comity.review import store
+from comity.review.learning import feedback
 from comity.tables.labelled import read_labelled
 
 SUGGEST = "/v1alpha1/comments:suggestscore"

@@ -14,7 +14,8 @@ from typer.testing import CliRunner
 
 from comity import ComityError, load
 from comity.cli import app
-from comity.review import feedback, store
+from comity.review import store
+from comity.review.learning import feedback
 from comity.server import running
 from comity.server.settings import Settings
 

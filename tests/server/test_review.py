@@ -18,7 +18,7 @@ import openai
 import pytest
 
 from comity.errors import InputError
-from comity.review import feed, items
+from comity.review import feed, search
 from comity.server.settings import Settings
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples/review_client.py"))
@@ -32,6 +32,9 @@ ROLES = {
     "POST /next": "m",
     "POST /items/1/decision": "m",
     "POST /items/1/skip": "m",
+    "POST /items/1/hold": "m",
+    "POST /items/1/move": "m",
+    "GET /waiting": "m",
     "POST /items/1/undo": "m",
     "GET /overview": "m",
     "GET /models": "m",
@@ -282,5 +285,5 @@ def test_two_workers_learn_switch_under_load_and_lose_nothing_to_a_kill(launch, 
 
     _, client = launch(*arguments)
     assert verdicts(client) == {True}
-    assert set(sent) <= {item.id for item in items.page(feedback_db, "all", None, 10**6)[0]}
+    assert set(sent) <= {item.id for item in search.page(feedback_db, search.Query("all"), None, 10**6)[0]}
     assert set(decided) <= {each.id for each in feed.after(feedback_db, 0, 10**6)}

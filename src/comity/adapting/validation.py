@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
@@ -44,6 +45,11 @@ class Outcome:
     before: LabelQuality
     after: LabelQuality
 
+    @property
+    def predictable(self) -> bool:
+        """Whether the comments' texts tell the label, beyond chance."""
+        return (self.after.auc.low or 0) > _LEAST_AUC
+
 
 @dataclass(frozen=True)
 class Adapted:
@@ -51,6 +57,8 @@ class Adapted:
     rows: int
     outcomes: dict[str, Outcome]
     notes: list[str]
+    flagged: tuple[Flags, ...] = ()
+    """Whether any label applies to each comment: before, and cross-validated, after."""
 
     @property
     def changed(self) -> bool:
@@ -64,12 +72,16 @@ def adapt(
     *,
     mode: str = DEFAULT_MODE,
     all_labels: bool = False,
+    implied: Collection[str] = (),
     threads: int | None = None,
 ) -> Adapted:
     """Fit a model to labelled comments. The result has one mode, the default, which is the model's `mode`.
 
     Labels that the comments lack are not corrected; with `all_labels`, the notes cover the optional ones too.
     For a sample that is not random, give each comment the inverse of its chance of being drawn as its weight.
+
+    The targets of an `implied` label partly repeat the model's own verdicts, so a better ranking of them
+    proves nothing. Such a label changes only if its verdicts get better.
     """
     model, data, labels = _in_mode(model, mode), data.take(data.counted()), tuple(model.thresholds)
     if len(data.texts) > MOST_COMMENTS:
@@ -110,17 +122,20 @@ def adapt(
         )
         scores, new = cross_validated(trial)
         convincing = _convincing(scores, before, examples, originals)
-        changes = tuple(
-            trial[i] if convincing[i] and _improves(Outcome(change, old[i], new[i])) else changes[i]
-            for i in range(len(labels))
-        )
-    _, new = cross_validated(changes)
+        better = [
+            _improves(old[i], new[i], by_rank=change is Change.WORDS and label not in implied)
+            for i, label in enumerate(labels)
+        ]
+        changes = tuple(trial[i] if convincing[i] and better[i] else changes[i] for i in range(len(labels)))
+    after, new = cross_validated(changes)
     outcomes = {labels[i]: Outcome(changes[i], old[i], new[i]) for i in np.flatnonzero(given)}
     watched = ~given & [all_labels or label.default for label in model.labels]
     notes += _mostly_mistakes(outcomes) + _still_flagged(
         model, before[any_applies(data.targets) < 0.5], watched
     )
-    return Adapted(corrected(changes, np.ones(len(targets), bool)), len(targets), outcomes, notes)
+    thresholds = np.array(list(model.thresholds.values()), np.float32)
+    flagged = np.any(before >= thresholds, axis=1), np.any(after >= thresholds, axis=1)
+    return Adapted(corrected(changes, np.ones(len(targets), bool)), len(targets), outcomes, notes, flagged)
 
 
 def _in_mode(model: Model, mode: str) -> Model:
@@ -193,9 +208,9 @@ def _convincing(
     ]
 
 
-def _improves(outcome: Outcome) -> bool:
-    ranks = outcome.change is Change.WORDS  # A shift changes verdicts only.
-    old, new = (((q.auc.value or 0) * ranks, q.f1.value or 0) for q in (outcome.before, outcome.after))
+def _improves(before: LabelQuality, after: LabelQuality, by_rank: bool) -> bool:
+    """Compare by AUC and then F1, or by F1 alone."""
+    old, new = (((q.auc.value or 0) * by_rank, q.f1.value or 0) for q in (before, after))
     return new > old
 
 

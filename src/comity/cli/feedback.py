@@ -28,7 +28,7 @@ def export(
     feedback_db: FeedbackDb = DEFAULT_FEEDBACK_DB,
 ) -> None:
     """Write the suggested scores and the review queue's decisions as a labelled file, for `comity train`."""
-    from comity.review.export import export
+    from comity.review.learning.export import export
 
     database = Path(feedback_db)
     if output is None:

@@ -41,7 +41,11 @@ def import_(
     author_column: Annotated[str | None, _column("authors, or a nested field such as author.id")] = None,
     channel_column: Annotated[str | None, _column("channels")] = None,
     url_column: Annotated[str | None, _column("links")] = None,
-    reply_to_column: Annotated[str | None, _column("the texts that were replied to")] = None,
+    reply_to_column: Annotated[str | None, _column("the texts that were replied to, or their ids")] = None,
+    date_column: Annotated[str | None, _column("dates")] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2026.")
+    ] = None,
     id_prefix: Annotated[str, typer.Option(help="Goes before each id, for files whose ids overlap.")] = "",
     encoding: Encoding = "utf-8",
     sheet: Annotated[str | None, typer.Option(help="A workbook's sheet, by name or number.")] = None,
@@ -56,22 +60,24 @@ def import_(
 ) -> None:
     """Judge the comments of an export, and queue them as the server would. A known id adds nothing."""
     import comity
-    from comity.review import items, models
-    from comity.review.importing import Export
-    from comity.text.language import language_of
+    from comity.review.intake import storing
+    from comity.review.intake.importing import Export
+    from comity.review.intake.judging import Runs, judge_alone
+    from comity.review.learning import models
 
     columns = {"id": id_column, "author": author_column, "channel": channel_column, "url": url_column}
     reading = ReadOptions(input_format, text_column, encoding, quotes, header, sheet)
-    export = Export(paths, reading, columns | {"reply_to": reply_to_column}, id_prefix)
+    columns |= {"reply_to": reply_to_column, "date": date_column}
+    export = Export(paths, reading, columns, id_prefix, day_first)
     chunks = iter(export)
     first = list(islice(chunks, 1))  # So that a file that cannot be read leaves no database behind.
     database, counts = Path(feedback_db), Counter[str]()
     number, source = models.choose(database, model)
     detector = comity.load(source, threads=threads, policy=policy, all_labels=True)
+    runs = Runs(database)
     for comments in chain(first, chunks):
-        results = detector.stream(comment.text for comment in comments)
-        pairs = zip(comments, results, strict=True)
-        judged = [items.Judged(each, result, language_of(each.text), number) for each, result in pairs]
+        judged = runs.read(detector, judge_alone(detector, number, comments))
+        runs.forget_old()
         counts.update(
             "known"
             if each.duplicate
@@ -80,7 +86,7 @@ def import_(
             else "sampled"
             if each.queued
             else "allowed"
-            for each in items.add(database, judged, review_sample)
+            for each in storing.add(database, judged, review_sample)
         )
     _say(
         "Read " + ", ".join(f"{field} from {column!r}" for field, column in export.taken.items()) + ".",
@@ -103,10 +109,10 @@ def learn(
 ) -> None:
     """Adapt the model to the decisions and suggested scores. It is not used until you switch to it."""
     from comity.cli.grids import show
-    from comity.review import learning, models
+    from comity.review.learning import fitting, models
 
-    learned = learning.learn(Path(feedback_db), _user(), model=model, threads=threads)
-    show(*learned.account)
+    learned = fitting.learn(Path(feedback_db), _user(), model=model, threads=threads)
+    show(learned.summary, "", *learned.account)
     if learned.model is not None:
         folder = models.numbered(Path(feedback_db), learned.model).source
         show("", f"Model {learned.model} is in {folder}. Use it with `comity review switch {learned.model}`.")
@@ -115,7 +121,7 @@ def learn(
 @app.command("models")
 def list_models(feedback_db: FeedbackDb = DEFAULT_FEEDBACK_DB) -> None:
     """List the model that the server was given, and the learned ones."""
-    from comity.review import models
+    from comity.review.learning import models
 
     for model in models.known(Path(feedback_db)):
         origin = "the original" if model.report is None else f"learned {model.created} by {model.creator}"
@@ -128,7 +134,7 @@ def switch(
     feedback_db: FeedbackDb = DEFAULT_FEEDBACK_DB,
 ) -> None:
     """Use another model. A running server changes over with no restart."""
-    from comity.review import models
+    from comity.review.learning import models
 
     models.switch(Path(feedback_db), number, _user())
     if behind := models.wait_for_workers(Path(feedback_db)):

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from comity.evaluation.intervals import Estimate, wilson
-from comity.review import feed, store
+from comity.review import feed, notices, outbox, store
 from comity.review.items import Queue
+from comity.review.learning import models
 
 _DAYS = 30
 _LONGEST_LIST = 20
@@ -41,6 +42,7 @@ class Author:
 @dataclass(frozen=True)
 class Backlog:
     size: int
+    """A flood counts once."""
     oldest_seconds: int | None
     """How long the oldest comment has waited."""
 
@@ -76,6 +78,9 @@ class Overview:
     accuracy: list[Accuracy]
     """For the last five models, newest first."""
     webhook: feed.Delivery | None
+    outbox: outbox.State
+    notices: list[str]
+    """What the administrator should know, such as a broken edit of the policy."""
 
 
 class Stratum(NamedTuple):
@@ -109,11 +114,13 @@ def summarise(path: Path) -> Overview:
             authors=[Author(*row) for row in db.execute(authors, (_LONGEST_LIST,))],
             accuracy=_accuracies(db),
             webhook=feed.delivery(db),
+            outbox=outbox.state(db),
+            notices=notices.current(db) + models.upgrade_notices(db),
         )
 
 
 def waiting(db: sqlite3.Connection) -> dict[Queue, int]:
-    sizes = db.execute("SELECT queue, comments FROM total WHERE status = 'open'")
+    sizes = db.execute("SELECT queue, comments - copies FROM total WHERE status = 'open'")
     return dict.fromkeys(get_args(Queue), 0) | dict(map(tuple, sizes))
 
 
@@ -174,6 +181,7 @@ def _counts(
 
 
 def _longest_wait(db: sqlite3.Connection, queue: Queue) -> int | None:
-    query = "SELECT received FROM item WHERE status = 'open' AND queue = ? ORDER BY number LIMIT 1"
+    query = """SELECT received FROM item WHERE status = 'open' AND copy_of IS NULL AND queue = ?
+        ORDER BY number LIMIT 1"""
     row = db.execute(query, (queue,)).fetchone()
     return None if row is None else max(0, int(time.time() - row["received"]))

@@ -1,24 +1,29 @@
-"""A moderator's work: taking the next comment, and deciding, skipping or undoing."""
+"""A moderator's work: taking the next comment, and deciding, skipping, moving or undoing.
+
+Whatever is done to one comment of a flood is done to all of it.
+"""
 
 import json
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from comity.errors import InputError
-from comity.review import feed, items, overview, store
+from comity.review import items, overview, store
 from comity.review.items import Decision, Item, Queue
+from comity.review.labels import checked, implied
 from comity.review.store import ConflictError
 
 HOLD_SECONDS = 600
-# After every ninth decision comes the comment that has waited longest. With a backlog, the random sample and
-# the doubtful flags would otherwise never be seen.
+_SKIP_SECONDS = 86_400
+# Every tenth comment that is given out is the one that has waited longest. With a backlog, the random sample
+# and the doubtful flags would otherwise never be seen.
 _OLDEST_EVERY = 10
-# These can apply to a comment that is not toxic.
-_NOT_ABUSE = frozenset({"sexual", "self_harm"})
+_WORDINGS_SHOWN = 5
+_WITH_COPIES = "(number = :number OR copy_of = :number)"
+_MINE = "(moderator, session) = (:name, :session)"
 
 
 class Moderator(NamedTuple):
@@ -26,12 +31,15 @@ class Moderator(NamedTuple):
     session: str = ""
     """Tells apart people, or browser tabs, that have the same name."""
     is_administrator: bool = False
+    hold_seconds: float = HOLD_SECONDS
 
 
 @dataclass(frozen=True)
 class Turn:
     item: Item | None
     record: overview.Author | None
+    wordings: list[str]
+    """Some of the other texts in the comment's flood."""
     waiting: dict[Queue, int]
     skipped: int
 
@@ -42,86 +50,143 @@ def take(path: Path, moderator: Moderator, queue: Queue, *, unskip: bool = False
     A session that holds one already gets it again. Without a session, each call holds another.
     """
     with store.writing(path) as db:
-        who = {"name": moderator.name, "session": moderator.session, "queue": queue}
-        mine = "(moderator, session) = (:name, :session)"
-        db.execute("DELETE FROM hold WHERE until < ?", (time.time(),))
-        if unskip:
-            db.execute(f"DELETE FROM skip WHERE {mine}", who)
-        order = "number" if feed.latest(db) % _OLDEST_EVERY == _OLDEST_EVERY - 1 else "rank, number"
+        who = moderator._asdict() | {"queue": queue, "unskip": unskip, "now": time.time()}
+        db.execute("DELETE FROM hold WHERE until < :now", who)
+        db.execute(f"DELETE FROM skip WHERE time < :now - {_SKIP_SECONDS} OR (:unskip AND {_MINE})", who)
         held = f"""SELECT id FROM hold CROSS JOIN item ON number = hold.item
-            WHERE {mine} AND session != '' AND queue = :queue"""
-        free = f"""SELECT id FROM item WHERE status = 'open' AND queue = :queue
-            AND number NOT IN (SELECT item FROM hold)
-            AND NOT EXISTS (SELECT * FROM skip WHERE skip.item = number AND {mine})
-            ORDER BY {order} LIMIT 1"""
-        if found := db.execute(held, who).fetchone() or db.execute(free, who).fetchone():
-            row = items.find(db, found["id"])
-            _hold(db, row, moderator)
-            record = overview.author(db, row["author"]) if queue == "moderation" else None
-            return Turn(items.item_of(row), record, overview.waiting(db), 0)
-        skips = (
-            f"SELECT count(*) FROM skip CROSS JOIN item ON number = skip.item WHERE {mine} AND queue = :queue"
-        )
-        return Turn(None, None, overview.waiting(db), db.execute(skips, who).fetchone()[0])
+            WHERE {_MINE} AND session != '' AND queue = :queue"""
+        if not (found := db.execute(held, who).fetchone() or _next_free(db, who)):
+            skips = f"""SELECT count(*) FROM skip CROSS JOIN item ON number = skip.item
+                WHERE {_MINE} AND queue = :queue AND status = 'open'"""
+            return Turn(None, None, [], overview.waiting(db), db.execute(skips, who).fetchone()[0])
+        row = items.find(db, found["id"])
+        _hold(db, row, moderator)
+        record = overview.author(db, row["author"]) if queue == "moderation" else None
+        return Turn(items.item_of(row), record, _wordings(db, row), overview.waiting(db), 0)
+
+
+def hold(path: Path, id: str, moderator: Moderator) -> dict[Queue, int]:
+    """Hold a comment afresh, or with no `hold_seconds`, let it go. Return the size of each queue."""
+    with store.writing(path) as db:
+        row = _first(db, id)
+        _check_free(db, row, moderator)
+        _hold(db, row, moderator)
+        return overview.waiting(db)
 
 
 def decide(
-    path: Path, id: str, moderator: Moderator, choice: Literal["keep", "remove"], labels: Sequence[str] | None
+    path: Path,
+    id: str,
+    moderator: Moderator,
+    choice: Literal["keep", "remove"],
+    labels: Sequence[str] | Mapping[str, bool] | None = None,
+    replaces: int | None = None,
 ) -> Decision:
-    """Record a decision. `labels` corrects those that apply. The same decision again changes nothing."""
+    """Record a decision. The same decision again changes nothing.
+
+    `labels` are all that apply, or as a mapping, the corrections to those that the choice implies.
+    `replaces` is the cursor of the comment's decision, to withdraw it in the same step.
+    """
     with store.writing(path) as db:
-        row = items.find(db, id)
-        item = items.item_of(row)
-        applying = _usual_labels(item, choice) if labels is None else _checked(labels, item)
-        if (last := item.decision) is not None:
-            if (last.decision, last.labels, last.moderator) == (choice, applying, moderator.name):
-                return last
-            raise ConflictError(f"{last.moderator} has {item.status} this comment already. Undo that first.")
-        _check_free(db, row, moderator)
-        decision = _record(db, item, row["number"], moderator, choice, applying)
-        status = "kept" if choice == "keep" else "removed"
-        db.execute("UPDATE item SET status = ?, decision = ? WHERE id = ?", (status, decision.cursor, id))
-        return decision
+        row = _first(db, id)
+        item, last = items.item_of(row), items.item_of(items.find(db, id)).decision
+        applying = checked(labels, item) if isinstance(labels, Sequence) else implied(item, choice, labels)
+        if last and (last.decision, last.labels, last.moderator) == (choice, applying, moderator.name):
+            return last
+        if replaces is not None:
+            if last is None or last.cursor != replaces:
+                raise ConflictError("This comment's decision has changed meanwhile. Look at it again.")
+            _withdraw(db, row, moderator)
+        else:
+            _check_free(db, row, moderator)
+        _unskip(db, row, moderator)
+        _record(db, row, moderator, choice, applying)
+        return items.decision_of(items.find(db, id))
 
 
 def skip(path: Path, id: str, moderator: Moderator) -> Item:
-    """Leave a comment to other moderators."""
+    """Leave a comment to other moderators, for a day."""
     with store.writing(path) as db:
-        row = items.find(db, id)
+        row = _first(db, id)
         _check_free(db, row, moderator)
         db.execute("DELETE FROM hold WHERE item = ?", (row["number"],))
-        db.execute("REPLACE INTO skip VALUES (?, ?, ?)", (row["number"], moderator.name, moderator.session))
-        return items.item_of(row)
+        skipped = (row["number"], moderator.name, moderator.session, time.time())
+        db.execute("REPLACE INTO skip VALUES (?, ?, ?, ?)", skipped)
+        return items.item_of(items.find(db, id))
 
 
-def undo(path: Path, id: str, moderator: Moderator) -> Item:
-    """Withdraw a decision or a skip, and hold the comment again. An administrator may withdraw anyone's."""
+def move(path: Path, id: str, moderator: Moderator, queue: Queue) -> Item:
+    """Put a waiting comment into a queue."""
     with store.writing(path) as db:
-        row = items.find(db, id)
-        item = items.item_of(row)
-        if item.decision is None:
+        row = _first(db, id)
+        _check_free(db, row, moderator)
+        db.execute(
+            f"UPDATE item SET queue = :queue WHERE {_WITH_COPIES}", {"queue": queue, "number": row["number"]}
+        )
+        return items.item_of(items.find(db, id))
+
+
+def undo(path: Path, id: str, moderator: Moderator, *, own: bool = False) -> Item:
+    """Withdraw a skip or a decision, and hold the comment again.
+
+    An administrator may withdraw anyone's decision. With `own`, only this session's is withdrawn.
+    """
+    with store.writing(path) as db:
+        row = _first(db, id)
+        if _unskip(db, row, moderator):
             _check_free(db, row, moderator)
-            skipped = (row["number"], moderator.name, moderator.session)
-            if not db.execute(
-                "DELETE FROM skip WHERE (item, moderator, session) = (?, ?, ?)", skipped
-            ).rowcount:
-                raise ConflictError("This comment has no decision to undo.")
-        elif item.decision.moderator == moderator.name or moderator.is_administrator:
-            _record(db, item, row["number"], moderator, "undo", [])
-            status = "expired" if item.text is None else "open"
-            db.execute("UPDATE item SET status = ?, decision = NULL WHERE id = ?", (status, id))
+        elif row["decision"] is None:
+            raise ConflictError("This comment has no decision to undo.")
+        elif own and (row["moderator"], row["session"]) != (moderator.name, moderator.session):
+            raise ConflictError(f"{row['moderator']} has {row['status']} this comment meanwhile.")
+        elif row["text"] is None:
+            raise ConflictError(
+                "This comment's text has expired or was erased, so it cannot go back to the queue. "
+                "Its decision stands, and can still be changed."
+            )
         else:
-            raise ConflictError(f"Only {item.decision.moderator} or an administrator can undo this decision.")
-        if item.text is not None and moderator.session:
+            _withdraw(db, row, moderator)
+        if moderator.session:
             _hold(db, row, moderator)
         return items.item_of(items.find(db, id))
 
 
+def _next_free(db: sqlite3.Connection, who: dict[str, object]) -> sqlite3.Row | None:
+    turn = store.setting(db, "turns", 0) + 1
+    found: sqlite3.Row | None = db.execute(
+        f"""SELECT id FROM item WHERE status = 'open' AND copy_of IS NULL AND queue = :queue
+        AND number NOT IN (SELECT item FROM hold)
+        AND NOT EXISTS (SELECT * FROM skip WHERE skip.item = number AND {_MINE})
+        ORDER BY {"rank, number" if turn % _OLDEST_EVERY else "number"} LIMIT 1""",
+        who,
+    ).fetchone()
+    if found:
+        store.set_setting(db, "turns", turn)
+    return found
+
+
+def _first(db: sqlite3.Connection, id: str) -> sqlite3.Row:
+    """Return the row that stands for a comment: its own, or that of its flood's first."""
+    row = items.find(db, id)
+    return row if row["first_id"] is None else items.find(db, row["first_id"])
+
+
+def _wordings(db: sqlite3.Connection, row: sqlite3.Row) -> list[str]:
+    query = "SELECT DISTINCT text FROM item WHERE copy_of = ? AND text != ? LIMIT ?"
+    return [text for (text,) in db.execute(query, (row["number"], row["text"], _WORDINGS_SHOWN))]
+
+
 def _hold(db: sqlite3.Connection, row: sqlite3.Row, moderator: Moderator) -> None:
     who = (moderator.name, moderator.session)
-    if moderator.session:
+    if moderator.session and moderator.hold_seconds:
         db.execute("DELETE FROM hold WHERE (moderator, session) = (?, ?)", who)
-    db.execute("REPLACE INTO hold VALUES (?, ?, ?, ?)", (row["number"], *who, time.time() + HOLD_SECONDS))
+    until = time.time() + moderator.hold_seconds
+    db.execute("REPLACE INTO hold VALUES (?, ?, ?, ?)", (row["number"], *who, until))
+
+
+def _unskip(db: sqlite3.Connection, row: sqlite3.Row, moderator: Moderator) -> bool:
+    skipped = (row["number"], moderator.name, moderator.session)
+    return bool(db.execute("DELETE FROM skip WHERE (item, moderator, session) = (?, ?, ?)", skipped).rowcount)
 
 
 def _check_free(db: sqlite3.Connection, row: sqlite3.Row, moderator: Moderator) -> None:
@@ -131,45 +196,31 @@ def _check_free(db: sqlite3.Connection, row: sqlite3.Row, moderator: Moderator) 
         raise ConflictError("This comment's text has expired or was erased.")
     if row["status"] != "open":
         raise ConflictError(f"{row['moderator']} has {row['status']} this comment already.")
-    holds = db.execute("SELECT * FROM hold WHERE item = ? AND until >= ?", (row["number"], time.time()))
-    for hold in holds:
+    holds = db.execute("SELECT * FROM hold WHERE item = ? AND until > ?", (row["number"], time.time()))
+    for held in holds:
         # A call with no session is taken to come from whichever session of that name holds the comment.
-        if hold["moderator"] != moderator.name or moderator.session not in ("", hold["session"]):
-            raise ConflictError(f"{hold['moderator']} is reviewing this comment.")
+        if held["moderator"] != moderator.name or moderator.session not in ("", held["session"]):
+            raise ConflictError(f"{held['moderator']} is reviewing this comment.")
+
+
+def _withdraw(db: sqlite3.Connection, row: sqlite3.Row, moderator: Moderator) -> None:
+    if row["moderator"] != moderator.name and not moderator.is_administrator:
+        raise ConflictError(f"Only {row['moderator']} or an administrator can undo this decision.")
+    _record(db, row, moderator, "undo", [])
 
 
 def _record(
-    db: sqlite3.Connection,
-    item: Item,
-    number: int,
-    moderator: Moderator,
-    choice: Literal["keep", "remove", "undo"],
-    labels: list[str],
-) -> Decision:
-    now = time.time()
-    db.execute(
-        "INSERT INTO decision (item, choice, labels, moderator, time) VALUES (?, ?, ?, ?, ?)",
-        (number, choice, json.dumps(labels), moderator.name, now),
-    )
-    return Decision(
-        item.id, choice, labels, item.queue, moderator.name, store.timestamp(now), feed.latest(db)
-    )
-
-
-def _usual_labels(item: Item, choice: str) -> list[str]:
-    """What a decision means where the moderator left the labels alone."""
-    if choice == "keep":
-        return ["self_harm"] if item.queue == "support" else []
-    if item.queue == "support" or (item.labels and _NOT_ABUSE.issuperset(item.labels)):
-        return item.labels
-    if "toxic" in item.scores:
-        return _checked(["toxic", *item.labels], item)
-    return item.labels or [max(item.scores, key=item.scores.__getitem__)]
-
-
-def _checked(labels: Sequence[str], item: Item) -> list[str]:
-    """Return each label once, in the model's order."""
-    for label in labels:
-        if label not in item.scores:
-            raise InputError(f"There is no label {label[:60]!r}. The labels are {', '.join(item.scores)}.")
-    return [label for label in item.scores if label in labels]
+    db: sqlite3.Connection, row: sqlite3.Row, moderator: Moderator, choice: str, labels: list[str]
+) -> None:
+    """Add an entry to the feed for each comment of the flood, and give them their new status."""
+    status = {"keep": "kept", "remove": "removed", "undo": "open"}[choice]
+    entry = (choice, json.dumps(labels), moderator.name, moderator.session, time.time(), row["queue"])
+    flood = f"SELECT number FROM item WHERE {_WITH_COPIES} ORDER BY number"
+    for (number,) in db.execute(flood, {"number": row["number"]}).fetchall():
+        cursor = db.execute(
+            """INSERT INTO decision (item, choice, labels, moderator, session, time, queue)
+            VALUES (?, ?, ?, ?, ?, ?, ?)""",
+            (number, *entry),
+        ).lastrowid
+        decision = None if choice == "undo" else cursor
+        db.execute("UPDATE item SET status = ?, decision = ? WHERE number = ?", (status, decision, number))

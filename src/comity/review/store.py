@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from comity.errors import ComityError, InputError
+from comity.review.words import search_words
 
-FORMAT = 2
+FORMAT = 3
 _APPLICATION_ID = int.from_bytes(b"cmty")
 _MIGRATIONS = Path(__file__).with_name("migrations")
-_LOCK_SECONDS = 30
+LOCK_SECONDS = 30
 
 
 class StoreError(ComityError):
@@ -87,9 +88,16 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
             yield copy
 
 
-def empty_log(path: Path) -> None:
-    """Drop the write-ahead log, which still has the texts that were erased from the file."""
+def scrub(path: Path) -> None:
+    """Remove every trace of what was erased from the file and its log. This rewrites the whole file.
+
+    The search index keeps erased words until it is merged, and SQLite leaves old copies of rows in the unused
+    parts of its pages, even with `secure_delete`.
+    """
+    with writing(path) as db:
+        db.execute("INSERT INTO search (search) VALUES ('optimize')")
     with _connected(path) as db:
+        db.execute("VACUUM")
         if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()["busy"]:
             raise StoreError(path, "a long read keeps erased texts in its log. Try again")
 
@@ -120,7 +128,7 @@ def _connected(path: Path, create: bool = False) -> Iterator[sqlite3.Connection]
     except OSError as error:
         raise StoreError(path, str(error.strerror).lower()) from error
     try:
-        with closing(sqlite3.connect(path, _LOCK_SECONDS, isolation_level=None)) as db:
+        with closing(sqlite3.connect(path, LOCK_SECONDS, isolation_level=None)) as db:
             db.row_factory = sqlite3.Row
             yield db
     except sqlite3.Error as error:
@@ -140,6 +148,7 @@ def _format_of(db: sqlite3.Connection, path: Path) -> int:
 
 
 def _migrate(db: sqlite3.Connection, format: int) -> None:
+    db.create_function("search_words", 1, lambda text: text and search_words(text))
     for step in range(format + 1, FORMAT + 1):
         # One statement at a time, since `executescript` would commit the caller's transaction.
         statement = ""

@@ -57,7 +57,7 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
     perspective.add_routes(app, access, Comments(settings, scoring), settings.public_url)
     openai.add_routes(app, access, scoring)
     if settings.review:
-        review.add_routes(app, access, scoring, settings)
+        review.add_routes(app, access, scoring, settings, shared)
 
     @app.get("/metrics", name="metrics", response_class=Response)
     async def report() -> Response:

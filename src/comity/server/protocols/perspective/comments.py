@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from comity.review import feedback
+from comity.review.learning import feedback
 from comity.review.store import StoreError
 from comity.server import limits
 from comity.server.batching import Batcher

@@ -5,34 +5,43 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
 from comity.errors import ComityError
-from comity.review import feed, items, overview, queue, retention
-from comity.review.store import ConflictError, NotFoundError, StoreError
+from comity.review import feed, items, overview, queue, search, store
+from comity.review.intake.storing import Destinations, Submission
 from comity.server.access import Access
-from comity.server.batching import Batcher
-from comity.server.errors import APIError, api_error, invalid, json_response, log
+from comity.server.errors import APIError, api_error, json_response
 from comity.server.keys import ANYONE, Caller, Role
-from comity.server.protocols.bodies import check_sizes, parse
+from comity.server.protocols.bodies import parse
 from comity.server.protocols.openapi import operation
 from comity.server.protocols.review import schemas
+from comity.server.protocols.review.submitting import Submitter, refusal
 from comity.server.protocols.review.switching import Switcher
 from comity.server.scoring import Scoring
 from comity.server.settings import Settings
-from comity.text.language import language_of
 
 PREFIX = "/v1/review"
-_COST_OF_A_ROW = 1_000
+
+Asked = TypeVar("Asked", bound=schemas.SessionRequest)
 
 
-def add_routes(app: FastAPI, access: Access, scoring: Scoring, settings: Settings) -> None:
+def add_routes(
+    app: FastAPI,
+    access: Access,
+    scoring: Scoring,
+    settings: Settings,
+    shared: Path | None,
+    destinations: Destinations = lambda _: (),
+) -> Submitter:
+    """Return the way into the queue, for the bridges. `shared` is the folder that the workers share."""
     path = Path(settings.feedback_db)
     switcher = Switcher(settings, scoring)
-    routes = APIRouter(prefix=PREFIX, lifespan=switcher.running)
+    submitter = Submitter(settings, scoring, switcher, shared, destinations)
+    routes = APIRouter(prefix=PREFIX, lifespan=submitter.running)
 
     def needs(role: Role) -> Any:
         async def guard(request: Request) -> AsyncIterator[Caller]:
@@ -42,41 +51,24 @@ def add_routes(app: FastAPI, access: Access, scoring: Scoring, settings: Setting
             try:
                 yield caller
             except ComityError as error:
-                raise _refusal(error) from None
+                raise refusal(error) from None
 
         return Depends(guard)
 
-    _add_platform_routes(routes, needs(Role.CALLER), path, switcher, scoring, settings.review_sample)
-    _add_moderator_routes(routes, needs(Role.MODERATOR), path, switcher, scoring)
-    _add_administrator_routes(routes, needs(Role.ADMIN), path, switcher)
+    _add_platform_routes(routes, needs(Role.CALLER), path, submitter)
+    _add_reading_routes(routes, needs(Role.MODERATOR), path, switcher)
+    _add_deciding_routes(routes, needs(Role.MODERATOR), path, scoring)
+    _add_administrator_routes(routes, needs(Role.ADMIN), switcher, submitter)
     app.include_router(routes)
+    return submitter
 
 
-def _add_platform_routes(
-    routes: APIRouter, guard: Any, path: Path, switcher: Switcher, scoring: Scoring, sample: float
-) -> None:
-    def store(requests: list[list[items.Judged]]) -> list[list[items.Receipt]]:
-        """Requests that arrive together share one commit."""
-        try:
-            receipts = iter(items.add(path, [each for request in requests for each in request], sample))
-        except StoreError as error:
-            raise _refusal(error) from None
-        return [[next(receipts) for _ in request] for request in requests]
-
-    writer = Batcher(store, batch_cost=8_000_000, queue_cost=64_000_000)
-
+def _add_platform_routes(routes: APIRouter, guard: Any, path: Path, submitter: Submitter) -> None:
     @routes.post("/items", dependencies=[guard], **operation(schemas.NewItems, schemas.Receipts))
     async def send_items(request: Request) -> Response:
         """Judge comments. Queue the flagged ones and a random share of others. A known id adds nothing."""
-        body = await request.body()
-        comments = [items.Submission(**dict(each)) for each in parse(body, schemas.NewItems).items]
-        texts = [comment.text for comment in comments]
-        check_sizes(texts)
-        model, served = switcher.current
-        scored = await scoring.score(served.detector, texts, identify=language_of)
-        judged = [items.Judged(each, *verdict, model) for each, verdict in zip(comments, scored, strict=True)]
-        [receipts] = await writer.run([(judged, len(body) + _COST_OF_A_ROW * len(judged))])
-        return _private({"items": receipts})
+        comments = [Submission(**dict(each)) for each in parse(await request.body(), schemas.NewItems).items]
+        return _private({"items": await submitter.submit(comments)})
 
     @routes.get("/decisions", dependencies=[guard], **operation(None, schemas.Feed))
     def read_feed(asked: Annotated[schemas.FeedQuery, Query()]) -> Response:
@@ -87,16 +79,14 @@ def _add_platform_routes(
         )
 
 
-def _add_moderator_routes(
-    routes: APIRouter, guard: Any, path: Path, switcher: Switcher, scoring: Scoring
-) -> None:
-    def moderator(caller: Caller, asked: schemas.SessionRequest) -> queue.Moderator:
-        return queue.Moderator(caller.name, asked.session, caller.role is Role.ADMIN)
-
+def _add_reading_routes(routes: APIRouter, guard: Any, path: Path, switcher: Switcher) -> None:
     @routes.get("/items", dependencies=[guard], **operation(None, schemas.ItemsPage))
     def list_items(asked: Annotated[schemas.ItemsQuery, Query()]) -> Response:
-        """List comments, without holding any: open ones most urgent first, and others as they came."""
-        found, cursor = items.page(path, asked.status, asked.cursor, min(asked.limit, schemas.LARGEST_PAGE))
+        """List or search comments, without holding any. A list has open ones most urgent first."""
+        query = search.Query(
+            asked.status, asked.order, asked.queue, asked.id, asked.author, asked.channel, asked.q
+        )
+        found, cursor = search.page(path, query, asked.cursor, min(asked.limit, schemas.LARGEST_PAGE))
         return _private({"items": found, "cursor": cursor})
 
     @routes.get("/items/{id:path}", dependencies=[guard], **operation(None, schemas.ItemResponse))
@@ -104,37 +94,11 @@ def _add_moderator_routes(
         """Give one comment, with its decision."""
         return _private(items.get(path, id))
 
-    @routes.post("/next", **operation(schemas.NextRequest, schemas.NextResponse))
-    async def take_next(request: Request, caller: Caller = guard) -> Response:
-        """Give the most urgent comment, and hold it so that no other moderator gets it."""
-        asked = parse(await request.body(), schemas.NextRequest)
-        turn = await asyncio.to_thread(
-            queue.take, path, moderator(caller, asked), asked.queue, unskip=asked.unskip
-        )
-        spans = []
-        if turn.item and turn.item.flagged and turn.item.text:
-            with suppress(APIError):  # On a busy server, a comment is better shown unmarked than not at all.
-                [spans] = await scoring.explain(scoring.served.detector, [turn.item.text])
-        return _private(vars(turn) | {"spans": spans, "hold_seconds": queue.HOLD_SECONDS})
-
-    @routes.post("/items/{id:path}/decision", **operation(schemas.DecisionRequest, schemas.DecisionResponse))
-    async def decide(request: Request, id: str, caller: Caller = guard) -> Response:
-        """Keep or remove a queued comment. To change a decision, undo it first."""
-        asked = parse(await request.body(), schemas.DecisionRequest)
-        who = moderator(caller, asked)
-        return _private(await asyncio.to_thread(queue.decide, path, id, who, asked.decision, asked.labels))
-
-    @routes.post("/items/{id:path}/skip", **operation(schemas.SessionRequest, schemas.ItemResponse))
-    async def skip(request: Request, id: str, caller: Caller = guard) -> Response:
-        """Leave a comment to other moderators."""
-        who = moderator(caller, parse(await request.body(), schemas.SessionRequest))
-        return _private(await asyncio.to_thread(queue.skip, path, id, who))
-
-    @routes.post("/items/{id:path}/undo", **operation(schemas.SessionRequest, schemas.ItemResponse))
-    async def undo(request: Request, id: str, caller: Caller = guard) -> Response:
-        """Withdraw your decision on a comment, or your skip. An administrator may withdraw any decision."""
-        who = moderator(caller, parse(await request.body(), schemas.SessionRequest))
-        return _private(await asyncio.to_thread(queue.undo, path, id, who))
+    @routes.get("/waiting", dependencies=[guard], **operation(None, schemas.Waiting))
+    def count_waiting() -> Response:
+        """Give the size of each queue."""
+        with store.reading(path) as db:
+            return _private({"waiting": overview.waiting(db)})
 
     @routes.get("/overview", dependencies=[guard], **operation(None, schemas.OverviewResponse))
     def summarise() -> Response:
@@ -147,7 +111,59 @@ def _add_moderator_routes(
         return _private(switcher.described())
 
 
-def _add_administrator_routes(routes: APIRouter, guard: Any, path: Path, switcher: Switcher) -> None:
+def _add_deciding_routes(routes: APIRouter, guard: Any, path: Path, scoring: Scoring) -> None:
+    async def read(request: Request, caller: Caller, schema: type[Asked]) -> tuple[Asked, queue.Moderator]:
+        asked = parse(await request.body(), schema)
+        seconds = asked.hold_seconds if isinstance(asked, schemas.HoldRequest) else queue.HOLD_SECONDS
+        return asked, queue.Moderator(caller.name, asked.session, caller.role is Role.ADMIN, seconds)
+
+    @routes.post("/next", **operation(schemas.NextRequest, schemas.NextResponse))
+    async def take_next(request: Request, caller: Caller = guard) -> Response:
+        """Give the most urgent comment, and hold it so that no other moderator gets it."""
+        asked, who = await read(request, caller, schemas.NextRequest)
+        turn = await asyncio.to_thread(queue.take, path, who, asked.queue, unskip=asked.unskip)
+        spans = []
+        if (item := turn.item) and item.flagged and item.text:
+            with suppress(APIError):  # On a busy server, a comment is better shown unmarked than not at all.
+                detector = scoring.served.detector.for_channel(item.channel)
+                [spans] = await scoring.explain(detector, [item.run_text or item.text])
+        return _private(vars(turn) | {"spans": spans, "hold_seconds": who.hold_seconds})
+
+    @routes.post("/items/{id:path}/hold", **operation(schemas.HoldRequest, schemas.Waiting))
+    async def hold(request: Request, id: str, caller: Caller = guard) -> Response:
+        """Hold a waiting comment, or hold it for longer. With `hold_seconds` of 0, let it go."""
+        _, who = await read(request, caller, schemas.HoldRequest)
+        return _private({"waiting": await asyncio.to_thread(queue.hold, path, id, who)})
+
+    @routes.post("/items/{id:path}/decision", **operation(schemas.DecisionRequest, schemas.DecisionResponse))
+    async def decide(request: Request, id: str, caller: Caller = guard) -> Response:
+        """Keep or remove a queued comment. To change a decision, name it in `replaces`."""
+        asked, who = await read(request, caller, schemas.DecisionRequest)
+        choice = (asked.decision, asked.labels, asked.replaces)
+        return _private(await asyncio.to_thread(queue.decide, path, id, who, *choice))
+
+    @routes.post("/items/{id:path}/skip", **operation(schemas.SessionRequest, schemas.ItemResponse))
+    async def skip(request: Request, id: str, caller: Caller = guard) -> Response:
+        """Leave a comment to other moderators."""
+        _, who = await read(request, caller, schemas.SessionRequest)
+        return _private(await asyncio.to_thread(queue.skip, path, id, who))
+
+    @routes.post("/items/{id:path}/move", **operation(schemas.MoveRequest, schemas.ItemResponse))
+    async def move(request: Request, id: str, caller: Caller = guard) -> Response:
+        """Move a waiting comment to the other queue."""
+        asked, who = await read(request, caller, schemas.MoveRequest)
+        return _private(await asyncio.to_thread(queue.move, path, id, who, asked.queue))
+
+    @routes.post("/items/{id:path}/undo", **operation(schemas.UndoRequest, schemas.ItemResponse))
+    async def undo(request: Request, id: str, caller: Caller = guard) -> Response:
+        """Withdraw your skip of a comment, or your decision. An administrator may withdraw any decision."""
+        asked, who = await read(request, caller, schemas.UndoRequest)
+        return _private(await asyncio.to_thread(queue.undo, path, id, who, own=asked.own))
+
+
+def _add_administrator_routes(
+    routes: APIRouter, guard: Any, switcher: Switcher, submitter: Submitter
+) -> None:
     @routes.post("/learn", **operation(None, schemas.LearnResponse))
     async def learn(caller: Caller = guard) -> Response:
         """Adapt the original model to the decisions. The new model is not used until you switch to it."""
@@ -164,7 +180,7 @@ def _add_administrator_routes(routes: APIRouter, guard: Any, path: Path, switche
     async def erase(request: Request) -> Response:
         """Erase an author's name, record and texts."""
         asked = parse(await request.body(), schemas.EraseRequest)
-        return _private({"erased": await asyncio.to_thread(retention.erase_author, path, asked.author)})
+        return _private({"erased": await asyncio.to_thread(submitter.erase_author, asked.author)})
 
 
 def _private(content: object) -> Response:
@@ -181,12 +197,3 @@ def _check_host(request: Request, public_url: str | None) -> None:
     if name not in ("localhost", urlsplit(public_url or "").hostname):
         advice = "With no keys, the review queue answers only at localhost and at the host of --public-url."
         raise api_error(403, "HOST_NOT_ALLOWED", advice)
-
-
-def _refusal(error: ComityError) -> APIError:
-    if isinstance(error, StoreError):
-        log.error("%s", error)
-        return api_error(507, "NOT_STORED", f"The review database cannot be used: {error.cause}.")
-    if isinstance(error, NotFoundError):
-        return api_error(404, "NOT_FOUND", str(error))
-    return api_error(409, "CONFLICT", str(error)) if isinstance(error, ConflictError) else invalid(str(error))

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, RootModel
 
 from comity.explaining.spans import Span
-from comity.review import items, overview
-from comity.review.models import KnownModel, Switch
+from comity.review import items, overview, queue, search
+from comity.review.intake.storing import Receipt
+from comity.review.learning.models import KnownModel, Switch
 from comity.server import limits
 
 LARGEST_PAGE = 1_000
@@ -39,12 +40,18 @@ class NewItems(Message):
 
 
 class Receipts(Message):
-    items: list[items.Receipt]
+    items: list[Receipt]
     """One for each comment, in order."""
 
 
 class ItemsQuery(Message):
-    status: items.Filter = "open"
+    status: search.Filter | None = Field(None, description="By default `open`, or `all` in a search.")
+    queue: items.Queue | None = None
+    q: str | None = Field(None, description="Search for these words. Put a phrase in double quotes.")
+    author: str | None = Field(None, description="Search for this author's comments.")
+    channel: str | None = Field(None, description="Search this channel.")
+    id: str | None = Field(None, description="Search for this id.")
+    order: search.Order | None = Field(None, description="By default `newest` in a search.")
     cursor: Number | None = Field(None, description="The last page's `cursor`.")
     limit: int = Field(50, ge=1, description=f"A page has {LARGEST_PAGE:,} at most.")
     key: str | None = Field(None, description="The API key, if it is not in a header.")
@@ -60,7 +67,22 @@ class SessionRequest(Message):
     session: str = Field("", max_length=100, description=_SESSION)
 
 
-class NextRequest(SessionRequest):
+class HoldRequest(SessionRequest):
+    hold_seconds: int = Field(
+        queue.HOLD_SECONDS, ge=0, le=queue.HOLD_SECONDS, description="For how long to hold the comment."
+    )
+
+
+class UndoRequest(HoldRequest):
+    own: bool = False
+    """Withdraw only what this session did, even with an administrator's key."""
+
+
+class MoveRequest(SessionRequest):
+    queue: items.Queue
+
+
+class NextRequest(HoldRequest):
     queue: items.Queue = "moderation"
     unskip: bool = False
     """Offer the comments that this session skipped again."""
@@ -70,7 +92,9 @@ class NextResponse(Message):
     item: items.Item | None
     """Null if nothing is waiting that is not held or skipped."""
     spans: list[Span]
-    """The words at fault."""
+    """The words at fault, in the item's `run_text` if it has one, and otherwise in its `text`."""
+    wordings: list[str]
+    """Up to five other texts of the comment's flood."""
     record: overview.Author | None
     waiting: dict[str, int]
     """The size of each queue."""
@@ -82,8 +106,18 @@ class NextResponse(Message):
 
 class DecisionRequest(SessionRequest):
     decision: Literal["keep", "remove"]
-    labels: list[str] | None = None
-    """The labels that apply. By default none for `keep`, and `toxic` with the model's for `remove`."""
+    labels: list[str] | dict[str, bool] | None = None
+    """The labels that apply. By default none for `keep`, and `toxic` with the model's for `remove`.
+
+    An object, such as `{"insult": true}`, corrects the default.
+    """
+    replaces: Number | None = None
+    """To change a decision, its `cursor`."""
+
+
+class Waiting(Message):
+    waiting: dict[str, int]
+    """The size of each queue."""
 
 
 class FeedQuery(Message):
@@ -102,11 +136,15 @@ class Models(Message):
     models: list[KnownModel]
     switches: list[Switch]
     """The last ten, newest first."""
+    notices: list[str]
+    """Says so if the original's weights have changed."""
 
 
 class LearnResponse(Message):
     model: int | None
     """The number of the new model. Null if the decisions support no change."""
+    summary: str
+    """What the new model would catch and wrongly flag, beside the original."""
     notes: list[str]
     tables: list[dict[str, Any]]
     """Figures from before and after, on held-out decisions."""
@@ -139,6 +177,7 @@ class OverviewResponse(RootModel[overview.Overview]):
 
 SCHEMAS: tuple[type[BaseModel], ...] = (
     *(NewItems, Receipts, ItemsPage, ItemResponse, SessionRequest, NextRequest, NextResponse),
+    *(HoldRequest, UndoRequest, MoveRequest, Waiting),
     *(DecisionRequest, DecisionResponse, Feed, OverviewResponse),
     *(Models, LearnResponse, SwitchRequest, EraseRequest, Erased),
 )

@@ -2,20 +2,19 @@
 
 import asyncio
 import json
-import secrets
 import sys
 import threading
-import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 from comity.errors import ComityError
-from comity.review import models
-from comity.review.store import ConflictError, StoreError
+from comity.review import store
+from comity.review.learning import models, workers
+from comity.review.store import ConflictError
 from comity.server.errors import api_error, log
-from comity.server.loading import load_served
+from comity.server.loading import Served, load_served
 from comity.server.protocols.review.upkeep import repeating
 from comity.server.scoring import Scoring
 from comity.server.settings import Settings
@@ -31,8 +30,6 @@ class Switcher:
         self._policy = settings.policy
         self._scoring = scoring
         self.current = (models.known(self._path)[0].number, scoring.served)
-        self._worker = secrets.token_hex(8)
-        self._noted_at = float("-inf")
         self._unloadable: int | None = None
         self._loading = threading.Lock()
         self._learning = asyncio.Lock()
@@ -40,32 +37,37 @@ class Switcher:
     @asynccontextmanager
     async def running(self, app: object) -> AsyncIterator[None]:
         """The app's lifespan. The first request already gets the model that was last switched to."""
-        self._follow()
-        with repeating(self._follow):
-            yield
-        with suppress(StoreError):
-            models.forget_workers(self._path, self._worker)
+        with workers.enlisted(self._path) as self._note:
+            self._note(self.current[0])
+            self._follow()
+            with repeating(self._follow):
+                yield
 
     def switch(self, number: int, administrator: str) -> None:
         """Load a model here first, so that one that cannot be served is refused. Then wait for the others."""
         with self._loading:
             model = models.numbered(self._path, number)
-            served = self.current[1] if number == self.current[0] else load_served(model.source, self._policy)
+            same = model.number == self.current[0]
+            served = self.current[1] if same else load_served(model.source, self._policy)
             models.switch(self._path, number, administrator)
-            self._scoring.served = served
-            self.current = (number, served)
-            self._note()
+            self._serve(model.number, served)
         models.wait_for_workers(self._path)
 
     def described(self) -> dict[str, Any]:
-        return {"models": models.known(self._path), "switches": models.switches(self._path)}
+        with store.reading(self._path) as db:
+            notices = models.upgrade_notices(db)
+        return {
+            "models": models.known(self._path),
+            "switches": models.switches(self._path),
+            "notices": notices,
+        }
 
     async def learn(self, creator: str) -> dict[str, Any]:
         """Learn in another process, which leaves this one's memory and interpreter to the requests."""
         if self._learning.locked():
             raise ConflictError("A model is being learned already. It will be listed when it is ready.")
         async with self._learning:
-            command = [sys.executable, "-P", "-m", "comity.review.learning", str(self._path), creator]
+            command = [sys.executable, "-P", "-m", "comity.review.learning.fitting", str(self._path), creator]
             process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
             output, _ = await process.communicate()
         outcome: dict[str, Any] = json.loads(output or '{"error": "The server\'s log says why."}')
@@ -79,9 +81,8 @@ class Switcher:
             if model.number == self.current[0]:
                 self._unloadable = None
             elif model.number != self._unloadable:
-                self._note()
                 try:
-                    self._scoring.served = load_served(model.source, self._policy)
+                    self._serve(model.number, load_served(model.source, self._policy))
                 except ComityError as error:
                     self._unloadable = model.number
                     log.error(
@@ -90,13 +91,9 @@ class Switcher:
                         model.number,
                         error,
                     )
-                else:
-                    self.current = (model.number, self._scoring.served)
-                    self._note()
-            if time.monotonic() - self._noted_at > models.WORKER_SECONDS / 4:
-                self._note()
         return _POLL_SECONDS
 
-    def _note(self) -> None:
-        models.note_worker(self._path, self._worker, self.current[0])
-        self._noted_at = time.monotonic()
+    def _serve(self, number: int, served: Served) -> None:
+        self._scoring.served = served
+        self.current = (number, served)
+        self._note(number)

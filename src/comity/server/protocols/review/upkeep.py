@@ -7,13 +7,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from comity.errors import ComityError
-from comity.review import models, retention, store
-from comity.review.feed import Webhook
+from comity.review import retention, store
+from comity.review.learning import models, workers
+from comity.review.webhook import Webhook
 from comity.server.errors import log
 from comity.server.keys import Role, read_named_key
 from comity.server.settings import Settings
 
-_EXPIRY_SECONDS = 60.0
+_LONGEST_EXPIRY_SECONDS = 3_600.0
 _WEBHOOK_SECONDS = 0.5
 _LONGEST_RETRY_SECONDS = 300.0
 _SECONDS_AFTER_A_FAULT = 5.0
@@ -25,7 +26,7 @@ def upkeep(settings: Settings) -> Iterator[None]:
     path = Path(settings.feedback_db)
     store.prepare(path)
     models.start_with(path, settings.model)
-    models.forget_workers(path)
+    workers.forget_dead(path)
     with ExitStack() as stack:
         stack.enter_context(store.kept_open(path))
         if (days := settings.review_expire_days) is not None:
@@ -77,14 +78,17 @@ class _Deliverer:
 
 
 def _expire(path: Path, days: float) -> float:
+    """Expiry rewrites the file, so it runs only a hundred times in a text's life, or once an hour."""
     retention.expire(path, days)
-    return min(_EXPIRY_SECONDS, max(1, days * 86_400))
+    return min(_LONGEST_EXPIRY_SECONDS, max(1, days * 86_400 / 100))
 
 
 def _announce(settings: Settings, path: Path) -> None:
     lines = [f"The review page is at /review. Queued comments are stored in {path}."]
     if (model := models.active(path)).report is not None:
         lines.append(f"The learned model {model.number} is in use. `comity review models` lists the others.")
+    with store.reading(path) as db:
+        lines += models.upgrade_notices(db)
     roles = [read_named_key(entry)[1].role for entry in settings.named_keys]
     if settings.keys and max(roles, default=Role.CALLER) is Role.CALLER:
         lines.append("Warning: no key can read the queue. Add one with --named-key NAME:admin:KEY.")

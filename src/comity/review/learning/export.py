@@ -9,7 +9,8 @@ from typing import IO
 
 import pyarrow as pa
 
-from comity.review import feedback, store
+from comity.review import store
+from comity.review.learning import feedback
 from comity.tables.formats import Format
 from comity.tables.writing import writer
 

@@ -1,6 +1,5 @@
 """What the model can learn from: scores that callers suggested, and moderators' decisions."""
 
-import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -8,7 +7,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from comity.review import store
+from comity.review import items, labels, store
 
 
 class SuggestedScore(NamedTuple):
@@ -33,6 +32,8 @@ class Example(NamedTuple):
     weight: float
     language: str | None
     time: str
+    item: items.Item | None = None
+    """The comment, if this is a decision."""
 
 
 def add(path: Path, suggestions: Sequence[Suggestion]) -> None:
@@ -63,12 +64,33 @@ def suggested(db: sqlite3.Connection) -> Iterator[Example]:
 
 
 def decided(db: sqlite3.Connection) -> Iterator[Example]:
-    """Yield each decided comment that still has its text. One in 20 that could be queued weighs 20."""
-    rows = db.execute("""
-        SELECT text, scores, decision.labels, chance, language, time
-        FROM decision CROSS JOIN item ON item.number = decision.item AND item.decision = decision.number
-        WHERE text IS NOT NULL ORDER BY decision.number
-    """)
-    for text, scores, labels, chance, language, time in rows:
-        targets = dict.fromkeys(json.loads(scores), 0.0) | dict.fromkeys(json.loads(labels), 1.0)
-        yield Example(text, targets, 1 / chance, language, store.timestamp(time))
+    """Yield each decided comment that still has its text. One in 20 that could be queued weighs 20.
+
+    A flood counts once.
+    """
+    select = items.SELECT.format(columns="item.*", tables="item")
+    wanted = "item.decision IS NOT NULL AND copy_of IS NULL AND text IS NOT NULL"
+    for row in db.execute(f"{select} WHERE {wanted} ORDER BY item.decision"):
+        item, decision = items.item_of(row), items.decision_of(row)
+        targets = {label: float(label in decision.labels) for label in item.scores}
+        yield Example(
+            row["run_text"] or row["text"], targets, 1 / item.chance, item.language, decision.time, item
+        )
+
+
+def evidence(example: Example) -> tuple[dict[str, float], dict[str, float]]:
+    """Split an example's targets into those that someone chose, and those that a decision only implies.
+
+    A label that the model did not give to a removed comment, and that nobody ticked, is in neither.
+    """
+    if (item := example.item) is None or (decision := item.decision) is None:
+        return example.targets, {}
+    usual = labels.implied(item, decision.decision)
+    in_question = "self_harm" if decision.queue == "support" else labels.general(item)
+    chosen, implied = {}, {}
+    for label, target in example.targets.items():
+        if label == in_question or bool(target) != (label in usual):
+            chosen[label] = target
+        elif decision.queue == "moderation" and (target or decision.decision == "keep"):
+            implied[label] = target
+    return chosen, implied
