@@ -148,7 +148,8 @@ def test_a_full_disk_is_reported_and_loses_nothing(serve, feedback_db, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [("user_version = 3", "newer"), ("application_id = 5", "another program")]
+    ("change", "cause"),
+    [(f"user_version = {store.FORMAT + 1}", "newer"), ("application_id = 5", "another program")],
 )
 def test_a_database_that_is_not_ours_is_left_alone(feedback_db, change, cause):
     feedback.add(feedback_db, [])
