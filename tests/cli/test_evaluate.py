@@ -166,3 +166,9 @@ def test_flag_rates_need_no_labels_but_quality_does(tmp_path):
     assert "50.0%" in report.read_text(encoding="utf-8")
     with pytest.raises(InputError, match="no column of labels"):
         evaluate(data, "--scores", "theirs")
+
+
+def test_a_stray_word_does_not_turn_a_marked_group_into_several(tmp_path):
+    (tmp_path / "data.csv").write_text("text,old,young\na,1,0\nb,0,1\nc,#N/A!,1\n")
+    with pytest.raises(InputError, match="line 4: the column 'old' holds '#N/A!'"):
+        evaluate(tmp_path / "data.csv", "--by", "old,young")

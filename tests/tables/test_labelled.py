@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from comity import InputError
 from comity.model.labels import JIGSAW_LABELS, STANDARD
-from comity.tables.labelled import read_labelled
+from comity.tables.labelled import read_labelled, read_texts
 
 
 @pytest.fixture
@@ -230,3 +232,18 @@ def test_parquet_numbers_are_read_to_the_last_bit(tmp_path):
         pa.table({"text": ["a"] * 500, "x": values, "y": np.float32(values)}), tmp_path / "a.parquet"
     )
     assert_array_equal(read_labelled(tmp_path / "a.parquet").targets.T, np.float32([values, values]))
+
+
+def test_a_zip_is_read_if_it_holds_one_whole_file(tmp_path):
+    path = tmp_path / "train.csv.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("train.csv", "text,rude\nfirst,1\nsecond,0\n")
+        archive.writestr("__MACOSX/._train.csv", "")
+    assert (read_labelled(path).targets.tolist(), read_texts(path)) == ([[1], [0]], ["first", "second"])
+    path.write_bytes(path.read_bytes().replace(b"first,1", b"first,0"))
+    with pytest.raises(InputError, match="damaged"):
+        read_labelled(path)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("test.csv", "text\nthird\n")
+    with pytest.raises(InputError, match="a zip of 2 files"):
+        read_labelled(path)

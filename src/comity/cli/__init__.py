@@ -19,6 +19,7 @@ from comity.cli import (
     feedback,
     policy,
     recipes,
+    reproduce,
     review,
     score,
     serve,
@@ -45,6 +46,7 @@ app.add_typer(review.app, name="review")
 app.add_typer(feedback.app, name="feedback")
 app.command()(recipes.recipes)
 app.command()(train.train)
+app.command()(reproduce.reproduce)
 app.command()(evaluate.evaluate)
 app.command()(diff.diff)
 app.command()(benchmark.benchmark)

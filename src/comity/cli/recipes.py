@@ -11,6 +11,11 @@ from comity.training.plan import make_plan
 from comity.training.recipes import RECIPES
 
 _SOURCES = {"A": "paper A", "B": "paper B"}
+_FIRST = "logistic"
+_ADVICE = f"""
+Start with {_FIRST}: it is quick to train and downloads nothing.
+For a better model of English, try bigru-vectors next.
+With only a few hundred labelled comments, use `comity adapt` instead."""
 
 
 def recipes(
@@ -28,11 +33,15 @@ def recipes(
             setting = f"{key}={_as_set(value)}"
             typer.echo(setting if papers[key] == value else f"{setting:32} --paper: {_as_set(papers[key])}")
     elif as_json:
-        listed = [{"name": n, "source": r.source, "description": r.description} for n, r in RECIPES.items()]
+        listed = [
+            {"name": name, "source": r.source, "description": r.description, "start_here": name == _FIRST}
+            for name, r in RECIPES.items()
+        ]
         typer.echo(json.dumps(listed, indent=2))
     else:
         for name, recipe in RECIPES.items():
             typer.echo(f"{name:18}{_SOURCES.get(recipe.source, recipe.source):9}{recipe.description}")
+        typer.echo(_ADVICE)
 
 
 def _as_set(value: object) -> str:

@@ -9,15 +9,21 @@ from comity import training
 from comity.cli.labelled import LabelledOptions, takes_labelled_options
 from comity.errors import InputError
 
-_Changes = Annotated[
+Changes = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; `comity recipes NAME` lists them."),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a setting, which `comity recipes NAME` lists. May be repeated.",
+    ),
 ]
+Paper = Annotated[bool, typer.Option("--paper", help="Use the paper's sizes, optimiser and schedule.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 _Task = Annotated[
     str | None,
     typer.Option(help="labels, binary (toxic or clean) or classes (softmax).", show_default="labels"),
 ]
-_Vectors = Annotated[
+Vectors = Annotated[
     str | None,
     typer.Option(help="A GloVe, word2vec or fastText file, or a spaCy model.", show_default="the recipe's"),
 ]
@@ -41,16 +47,14 @@ def train(
     reading: LabelledOptions,
     recipe: Annotated[str, typer.Option(help="What to train; `comity recipes` lists the names.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The model folder to write.")],
-    changes: _Changes = None,
-    paper: Annotated[
-        bool, typer.Option("--paper", help="Use the paper's sizes, optimiser and schedule.")
-    ] = False,
+    changes: Changes = None,
+    paper: Paper = False,
     task: _Task = None,
-    vectors: _Vectors = None,
+    vectors: Vectors = None,
     members: _Members = None,
     dev: _Dev = None,
     seed: Annotated[int, typer.Option(help="Decides the split and the first weights.")] = 0,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    device: Device = "auto",
     work: Annotated[
         Path | None,
         typer.Option(help="A folder that keeps finished steps for later runs.", show_default="none are kept"),
@@ -59,15 +63,7 @@ def train(
     force: Annotated[bool, typer.Option("--force", help="Replace a model that the folder holds.")] = False,
 ) -> None:
     """Train a model on your own labelled comments."""
-    short_forms = {"task": task, "vectors": vectors, "members": members}
-    settings = {key: value for key, value in short_forms.items() if value is not None}
-    for change in changes or ():
-        key, equals, value = change.partition("=")
-        if not equals:
-            raise InputError(f"--set takes KEY=VALUE, such as epochs=3, not {change!r}.")
-        if key in settings:
-            raise InputError(f"The setting {key!r} is given twice. Give it once.")
-        settings[key] = value
+    settings = settings_from(changes, task=task, vectors=vectors, members=members)
     training.train(
         data,
         recipe,
@@ -82,3 +78,17 @@ def train(
         resume=resume,
         force=force,
     )
+
+
+def settings_from(changes: list[str] | None, **short_forms: str | None) -> dict[str, str]:
+    """Gather each `--set`, and the options that are short for one."""
+    settings = {key: value for key, value in short_forms.items() if value is not None}
+    for change in changes or ():
+        key, equals, value = change.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as epochs=3, not {change!r}.")
+        key = key.strip().lower().replace("-", "_")
+        if key in settings:
+            raise InputError(f"The setting {key!r} is given twice. Give it once.")
+        settings[key] = value
+    return settings

@@ -77,7 +77,7 @@ def found_columns(
         return {holding[0]: sheet.find(holding[0])}, []
 
     free = {name: index for name, index in free.items() if index not in chosen.values()}
-    others = [name for name, index in free.items() if _holds_labels(sheet, index)]
+    others = [name for name, index in free.items() if holds_labels(sheet, index)]
     clean = [
         n for n in others if (plain(n) == plain(clean_class) if clean_class else plain(n) in CLEAN_NAMES)
     ]
@@ -94,7 +94,7 @@ def found_columns(
     return chosen | {name: sheet.find(name) for name in others if name not in doubtful}, doubtful
 
 
-def _holds_labels(sheet: Sheet, index: int) -> bool:
+def holds_labels(sheet: Sheet, index: int) -> bool:
     """Whether a column is one of labels. One with a few stray words counts, so that they get reported."""
     values = sheet.parsed(index, label)
     wrong = values == INVALID

@@ -22,10 +22,9 @@ from comity.tables.labelled.choosing import (
 from comity.tables.labelled.classes import Targets
 from comity.tables.labelled.data import Labelled, any_applies
 from comity.tables.labelled.groups import group_columns, names_in, read_groups
-from comity.tables.labelled.sheet import Sheet, holder
+from comity.tables.labelled.sheet import Sheet, holder, open_one
 from comity.tables.options import ReadOptions
 from comity.tables.reader import read_table
-from comity.tables.source import open_source
 from comity.text.arrays import Doubles
 
 
@@ -33,7 +32,7 @@ def read_texts(
     path: str | os.PathLike[str], *, text_column: str | None = None, encoding: str = "utf-8"
 ) -> list[str]:
     """Read the comments alone."""
-    with open_source(path, ReadOptions(text_column=text_column, encoding=encoding)) as source:
+    with open_one(path, ReadOptions(text_column=text_column, encoding=encoding)) as source:
         return [text for rows in read_table(source) for text in rows.texts]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from comity.tables.columns import matching
 from comity.tables.labelled import values
+from comity.tables.labelled.choosing import holds_labels
 from comity.tables.labelled.sheet import Sheet, holder
 
 
@@ -24,7 +25,8 @@ def group_columns(by: Sequence[str], sheets: Sequence[Sheet]) -> dict[str, bool]
         sheet.column(index, "the names of groups")
         parsed = sheet.parsed(index, values.label)
         has_fractions = bool(((parsed > 0) & (parsed < 1)).any())
-        marks[name] = values.INVALID not in parsed and (len(set(columns)) > 1 or has_fractions)
+        is_yes_or_no = holds_labels(sheet, index) or bool(np.isnan(parsed).all())
+        marks[name] = is_yes_or_no and (len(set(columns)) > 1 or has_fractions)
     return marks
 
 

@@ -1,9 +1,12 @@
 """A file in memory, whole or a part at a time, as its comments and its other columns."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +14,13 @@ import pyarrow.compute as pc
 
 from comity.errors import InputError
 from comity.tables.columns import find, matching, quoted
+from comity.tables.compression import open_zip
 from comity.tables.formats import Format
 from comity.tables.formats.delimited import unguarded
 from comity.tables.labelled.values import INVALID
 from comity.tables.options import ReadOptions
-from comity.tables.reader import read_table
-from comity.tables.source import open_source
+from comity.tables.reader import is_archive, read_table
+from comity.tables.source import Source, open_source
 from comity.tables.table import Rows, Table
 from comity.text.arrays import Doubles, Int64s
 
@@ -39,7 +43,7 @@ class Sheet:
     ) -> Iterator[Self]:
         """Yield a bounded number of rows at a time. A file with none is refused."""
         part = None
-        with open_source(path, options) as source:
+        with open_one(path, options) as source:
             table = read_table(source, comments=comments)
             for rows in table:
                 if len(rows.places):
@@ -109,6 +113,25 @@ class Sheet:
             )
         columns = [None if column is None else column.take(order) for column in self.columns]
         return replace(self, columns=columns, places=self.places[order])
+
+
+@contextmanager
+def open_one(path: str | os.PathLike[str], options: ReadOptions) -> Iterator[Source]:
+    """Open a file, or the only one in a zip, as Kaggle's `train.csv.zip` is."""
+    with open_source(path, options) as source:
+        if not is_archive(source):
+            yield source
+            return
+        with open_zip(source.seekable(), source.name, options.max_bytes) as archive:
+            names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/", name)]
+            if len(names) != 1:
+                raise InputError(f"{source.name} is a zip of {len(names):,} files. Unpack it, and name one.")
+            try:
+                file = archive.open(names[0])
+            except BadZipFile as error:
+                raise InputError(f"{source.name} is damaged ({error}). Get a whole copy.") from error
+            with file, open_source(file, options, f"{source.name}/{names[0]}") as member:
+                yield member
 
 
 def holder(name: str, sheets: Sequence[Sheet]) -> tuple[Sheet, int]:

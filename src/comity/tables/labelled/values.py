@@ -13,7 +13,7 @@ LABEL_ADVICE = (
 )
 WEIGHT_ADVICE = "A weight is a number of 0 or more, such as 1.5."
 SCORE_ADVICE = "A score is a number, such as 0.93, or blank where there is none."
-GROUP_ADVICE = "Its first rows mark a group by 0 or 1, so the others must too."
+GROUP_ADVICE = "This column marks a group, by 0 or 1 or a fraction. A blank is in no group."
 
 _WORDS = (
     dict.fromkeys(["true", "t", "yes", "y", "toxic"], 1.0)

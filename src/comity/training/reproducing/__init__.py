@@ -1,0 +1,1 @@
+"""Training the two papers' recipes on Jigsaw's data, and checking their claims."""
