@@ -80,7 +80,9 @@ class IdiotSpotter:
         self.seen += texts
         scores = np.array([0.75 if "idiot" in text else 0.0 for text in texts], np.float32)
         scores = scores[:, None] / np.arange(1, len(self.labels) + 1, dtype=np.float32)
-        return Verdicts(scores, scores >= 0.5, scores[:, 0] >= 0.5, actions=None, rules=None)
+        flagged = scores[:, 0] >= 0.5
+        actions = np.where(flagged, "review", "allow").astype(object)
+        return Verdicts(scores, scores >= 0.5, flagged, actions, rules=np.full(len(texts), None))
 
     def explain(self, text):
         return [Span(*match.span(), "toxic", 0.75) for match in re.finditer("idiot", text)]

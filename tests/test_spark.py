@@ -145,6 +145,44 @@ def test_a_nested_text_is_masked_and_filtered_by_its_flagged_share(frame):
     assert [row.unmeasured_language for row in rows] == [None, None, "th", None]
 
 
+def test_conversations_are_judged_by_their_worst_message_and_masked_in_place(frame):
+    def chat(*texts):
+        return [
+            {"from": speaker, "value": text} for speaker, text in zip(("human", "gpt"), texts, strict=True)
+        ]
+
+    detector, chats = (
+        comity.load("fast"),
+        [chat(KIND, RUDE), chat(RUDE, KIND), [], None, chat("a" * 2_000_001, "")],
+    )
+    conversations = frame(conversations=chats)
+    rows = sorted(score(conversations, model="fast", mask=True, explain=True).collect())
+    assert [row.flagged for row in rows] == [True, True, False, False, None]
+    assert [row.worst_field for row in rows] == ["conversations[1]", "conversations[0]", None, None, None]
+    assert rows[0].toxic == pytest.approx(detector.score(RUDE).scores["toxic"], abs=1e-4)
+    assert [message.asDict() for message in rows[0].conversations] == chat(KIND, detector.mask(RUDE))
+    assert {span.field for span in rows[0].spans} == {"conversations[1]"}
+    assert ([row.conversations for row in rows[2:4]], "over the limit" in rows[4].error) == ([[], None], True)
+    replies = score(conversations, "conversations", model="fast", role="assistant")
+    assert [row.flagged for row in sorted(replies.collect())] == [True, False, False, False, False]
+
+
+def test_several_columns_and_messages_as_maps_are_read(spark):
+    rows = spark.sql(
+        f"""select id, prompt, array(map('role', 'assistant', 'content', reply)) as chosen from values
+        (1, '{RUDE}', '{KIND}'), (2, null, '{RUDE}'),
+        (3, '{KIND}', cast(x'ff' as string)) as (id, prompt, reply)"""
+    )
+    scored = score(rows, ["prompt", "chosen"], model="fast", mask=True)
+    shown = scored.selectExpr("id", "prompt", "if(id < 3, chosen[0].content, '')", "worst_field", "error")
+    masked = comity.load("fast").mask(RUDE)
+    assert list(map(tuple, sorted(shown.collect()))) == [
+        (1, masked, KIND, "prompt", None),
+        (2, None, masked, "chosen[0]", None),
+        (3, KIND, "", None, "The text is not valid UTF-8."),
+    ]
+
+
 def test_spark_reads_its_own_file_after_comity_score(spark, tmp_path):
     times = "timestamp'9999-12-31 00:00:00' as until, array(timestamp'1000-01-01 01:02:03.000004') as since"
     for name, more in (("times", ""), ("mixed", ", timestamp_ntz'2020-01-02 03:04:05' as local")):

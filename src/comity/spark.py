@@ -3,31 +3,39 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import Any
 
 import pyarrow as pa
 
 from comity.corpus.judging import added_schema, judge
 from comity.corpus.options import ScoreOptions
+from comity.corpus.texts import RowTexts
 from comity.detector import Detector, load
 from comity.errors import InputError, needs_extra
-from comity.tables.columns import find, listed
+from comity.tables.columns import listed
+from comity.tables.fields import Field, Path, choose_fields
+from comity.tables.nested import edited_cells, values_of
+from comity.tables.options import ReadOptions
 from comity.text.batch import MAX_TEXT_BYTES
 
 with needs_extra("spark"):
     from pyspark import Broadcast, TaskContext
     from pyspark.sql import Column, DataFrame, functions, types
-    from pyspark.sql.pandas.types import from_arrow_schema
+    from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 
 __all__ = ["score"]
 
 _PROBLEM, _VERDICTS = "__comity_problem", "__comity_verdicts"
-_KEPT, _MASKED = "kept", "masked"
+_KEPT, _FAULT, _CHANGED, _MASKED = "kept", "fault", "changed", "masked"
+_NOT_UTF8 = "The text is not valid UTF-8."
+_TEXT_TYPES = types.StringType | types.BinaryType | types.NullType
 
 
 def score(
     dataframe: DataFrame,
-    text_column: str,
+    text_column: str | Sequence[str] | None = None,
     *,
     model: str | os.PathLike[str] = "balanced",
     policy: str | os.PathLike[str] | None = None,
@@ -37,16 +45,23 @@ def score(
     flagged_share: bool = False,
     max_flagged_share: float | None = None,
     unmeasured_language: bool = False,
+    explain: bool = False,
+    role: str | Sequence[str] = (),
 ) -> DataFrame:
     """Return the frame with a column for each label, `flagged`, `action` and `rule` if there is a policy,
     and `error`. `prefix` goes before each of these names.
 
+    `text_column` names one or more columns of text or of messages. By default they are found by name.
     `model`, `policy` and `all_labels` are those of `comity.load`. The files are read on the driver and sent
     to the executors. The other arguments are the options of `comity score`.
     Null text is clean. Text that is too long or not UTF-8 gets nulls, and the reason in `error`.
     """
-    path, stored_as = _text_field(dataframe, text_column)
+    columns = _names(text_column)
+    reading = ReadOptions(text_column=next(iter(columns), None), more_columns=columns[1:], roles=_names(role))
+    stored = _text_fields(dataframe, reading)
     options = ScoreOptions(
+        reading,
+        explain=explain,
         prefix=prefix,
         mask=mask,
         flagged_share=flagged_share,
@@ -54,66 +69,104 @@ def score(
         unmeasured_language=unmeasured_language,
     )
     detector = load(model, policy=policy, all_labels=all_labels)
-    added = added_schema(detector, options)
+    added = added_schema(detector, options, list(stored), nested=False)
     _check_clash(dataframe.columns, [*added.names, prefix + "error"])
 
-    # Only the text goes to Python, and bad text not even that far.
-    stored = functions.col(_quoted(path))
-    text = stored.cast("string")
-    problem = functions.when(
-        functions.octet_length(text) > MAX_TEXT_BYTES,
-        f"The text is over the limit of {MAX_TEXT_BYTES:,} bytes.",
-    ).when(~functions.is_valid_utf8(text), "The text is not valid UTF-8.")
-    sound, verdicts = functions.isnull(_PROBLEM), functions.col(_VERDICTS)
-    fields = [(f"_{index}", type) for index, type in enumerate(added.types)]
-    schema = pa.schema([*fields, (_KEPT, pa.bool_()), (_MASKED, pa.string())])
-    shipped = dataframe.sparkSession.sparkContext.broadcast(detector)
+    # Only the text goes to Python, and a bad string not even that far.
+    strings = [_column(field).cast("string") for field in stored if not field.holds_messages]
+    problem = functions.coalesce(*map(_problem, strings), functions.lit(None).cast("string"))
+    sent = functions.struct(*(_sent(field).alias(field.name) for field in stored))
+    members = [(f"_{index}", type) for index, type in enumerate(added.types)]
+    members += [(_KEPT, pa.bool_()), (_FAULT, pa.string()), (_CHANGED, pa.bool_())]
+    for index, (field, type) in enumerate(stored.items() if mask else ()):
+        members.append((f"{_MASKED}{index}", to_arrow_type(type) if field.holds_messages else pa.string()))
+    schema, shipped = pa.schema(members), dataframe.sparkSession.sparkContext.broadcast(detector)
+    fields = [field._replace(path=(field.name,)) for field in stored]
 
-    def verdicts_of(texts: pa.Array) -> pa.Array:
-        return _verdicts(shipped, texts, options, schema)
+    def verdicts_of(rows: pa.Array) -> pa.Array:
+        columns = _verdicts(shipped, pa.RecordBatch.from_struct_array(rows), fields, options, added)
+        return pa.StructArray.from_arrays(columns, schema.names)
 
     # Otherwise Spark would score the text once more for each later filter on the results.
     udf = functions.arrow_udf(verdicts_of, from_arrow_schema(schema)).asNondeterministic()
-    scored = dataframe.withColumn(_PROBLEM, problem).withColumn(
-        _VERDICTS, udf(functions.when(sound & text.isNotNull(), text).otherwise(""))
-    )
+    scored = dataframe.withColumn(_PROBLEM, problem).withColumn(_VERDICTS, udf(sent))
+    verdicts = functions.col(_VERDICTS)
+    error = functions.coalesce(_PROBLEM, verdicts[_FAULT])
     if options.filters:
-        scored = scored.where(sound & verdicts[_KEPT])
-    if mask and not isinstance(stored_as, types.NullType):
-        scored = _with_field(scored, path, functions.coalesce(verdicts[_MASKED].cast(stored_as), stored))
-    columns = [functions.when(sound, verdicts[f"_{i}"]).alias(name) for i, name in enumerate(added.names)]
-    return scored.select("*", *columns, functions.col(_PROBLEM).alias(prefix + "error")).drop(
-        _PROBLEM, _VERDICTS
-    )
+        scored = scored.where(error.isNull() & verdicts[_KEPT])
+    for index, (field, type) in enumerate(stored.items() if mask else ()):
+        if not isinstance(type, types.NullType):
+            old, new = _column(field), verdicts[f"{_MASKED}{index}"]
+            new = new if field.holds_messages else new.cast(type)
+            value = functions.when(verdicts[_CHANGED] & old.isNotNull(), new).otherwise(old)
+            scored = _with_field(scored, field.path, value)
+    results = [
+        functions.when(error.isNull(), verdicts[f"_{i}"]).alias(name) for i, name in enumerate(added.names)
+    ]
+    return scored.select("*", *results, error.alias(prefix + "error")).drop(_PROBLEM, _VERDICTS)
 
 
-def _text_field(dataframe: DataFrame, name: str) -> tuple[list[str], types.DataType]:
-    """Return the names that lead to the column or nested field of text, and its type."""
-    if not isinstance(dataframe, DataFrame) or not isinstance(name, str):
+def _names(given: str | Sequence[str] | None) -> tuple[str, ...]:
+    names = tuple(given) if isinstance(given, list | tuple) else () if given is None else (given,)
+    if not all(isinstance(name, str) for name in names):
+        raise InputError("comity.spark.score() takes columns and roles by name: a string, or a list of them.")
+    return tuple(map(str, names))
+
+
+def _text_fields(dataframe: DataFrame, reading: ReadOptions) -> dict[Field, types.DataType]:
+    """Return the columns or nested fields of text, and their types."""
+    if not isinstance(dataframe, DataFrame):
         raise InputError("comity.spark.score() takes a Spark DataFrame, and the name of its column of text.")
-    fields = list(_leaves(dataframe.schema, []))
-    path, type = fields[find([".".join(path) for path, _ in fields], name, "The data frame")]
-    if not isinstance(type, types.StringType | types.BinaryType | types.NullType):
-        raise InputError(f"The column {'.'.join(path)!r} holds {type.simpleString()}, not text.")
-    return path, type
+    paths, kinds = zip(*_leaves(dataframe.schema, ()), strict=True)
+
+    def sample(index: int) -> list[str]:
+        """Stands in for the first values, which it would take a job to read."""
+        return ["some words" if isinstance(kinds[index], _TEXT_TYPES) else "0"]
+
+    def is_list(index: int) -> bool:
+        items = types.StructType | types.MapType | types.StringType
+        return isinstance(kind := kinds[index], types.ArrayType) and isinstance(kind.elementType, items)
+
+    fields = choose_fields(paths, reading, "The data frame", sample, is_list)
+    stored = {field: kinds[paths.index(field.path)] for field in fields}
+    for field, type in stored.items():
+        if not (field.holds_messages or isinstance(type, _TEXT_TYPES)):
+            raise InputError(f"The column {field.name!r} holds {type.simpleString()}, not text.")
+    return stored
 
 
-def _leaves(struct: types.StructType, parent: list[str]) -> Iterator[tuple[list[str], types.DataType]]:
+def _leaves(struct: types.StructType, parent: Path) -> Iterator[tuple[Path, types.DataType]]:
     for field in struct:
         if isinstance(field.dataType, types.StructType):
-            yield from _leaves(field.dataType, [*parent, field.name])
+            yield from _leaves(field.dataType, (*parent, field.name))
         else:
-            yield [*parent, field.name], field.dataType
+            yield (*parent, field.name), field.dataType
 
 
-def _quoted(path: list[str]) -> str:
-    return ".".join(f"`{name.replace('`', '``')}`" for name in path)
+def _quoted(path: Path) -> str:
+    return ".".join(f"`{str(name).replace('`', '``')}`" for name in path)
 
 
-def _with_field(dataframe: DataFrame, path: list[str], value: Column) -> DataFrame:
+def _column(field: Field) -> Column:
+    return functions.col(_quoted(field.path))
+
+
+def _problem(text: Column) -> Column:
+    too_long = functions.octet_length(text) > MAX_TEXT_BYTES
+    return functions.when(too_long, f"The text is over the limit of {MAX_TEXT_BYTES:,} bytes.").when(
+        ~functions.is_valid_utf8(text), _NOT_UTF8
+    )
+
+
+def _sent(field: Field) -> Column:
+    sound = functions.when(functions.isnull(_PROBLEM), _column(field))
+    return sound if field.holds_messages else functions.coalesce(sound.cast("string"), functions.lit(""))
+
+
+def _with_field(dataframe: DataFrame, path: Path, value: Column) -> DataFrame:
     if len(path) > 1:
         value = functions.col(_quoted(path[:1])).withField(_quoted(path[1:]), value)
-    return dataframe.withColumn(path[0], value)
+    return dataframe.withColumn(str(path[0]), value)
 
 
 def _check_clash(columns: list[str], added: list[str]) -> None:
@@ -126,11 +179,40 @@ def _check_clash(columns: list[str], added: list[str]) -> None:
 
 
 def _verdicts(
-    shipped: Broadcast[Detector], texts: pa.Array, options: ScoreOptions, schema: pa.Schema
-) -> pa.Array:
+    shipped: Broadcast[Detector],
+    cells: pa.RecordBatch,
+    fields: list[Field],
+    options: ScoreOptions,
+    added: pa.Schema,
+) -> list[pa.Array]:
     detector = shipped.value  # A worker process loads this once, and runs one task at a time.
     if task := TaskContext.get():
         detector.threads = task.cpus()
-    judgement = judge(detector, texts, options)
-    masked = pa.array(map(judgement.masked.get, range(len(texts))), pa.string())
-    return pa.StructArray.from_arrays([*judgement.added.columns, judgement.kept, masked], schema.names)
+    rows, faults = range(len(cells)), dict[int, str]()
+    if len(fields) == 1 and not fields[0].holds_messages:
+        texts = RowTexts(cells.column(0), fields[0])
+    else:
+        columns = (zip(repeat(field), _values(cells.column(field.name), faults)) for field in fields)
+        texts = RowTexts.of(
+            [""] * len(rows), fields[0], list(zip(*columns, strict=True)), options.reading.roles
+        )
+    judgement = judge(detector, texts, options, added)
+    edits = texts.edits(judgement.masked)
+    return [
+        *judgement.added.columns,
+        pa.array(judgement.kept),
+        pa.array(map((texts.faults | faults).get, rows), pa.string()),
+        pa.array([row in edits for row in rows], pa.bool_()),
+        *(edited_cells(cells, edits).columns if options.mask else ()),
+    ]
+
+
+def _values(column: pa.Array, faults: dict[int, str], first: int = 0) -> list[Any]:
+    """Read a column, which begins at the row `first`. Spark lets a string hold any bytes."""
+    try:
+        return values_of(column)
+    except UnicodeDecodeError:
+        if len(column) > 1:
+            return [_values(column.slice(row, 1), faults, row)[0] for row in range(len(column))]
+        faults[first] = _NOT_UTF8
+        return [None]

@@ -71,6 +71,16 @@ def test_the_words_that_account_for_a_verdict_are_listed_and_starred_out():
     assert (kind["text"], kind["spans"]) == ("Thanks for your help.", [])
 
 
+def test_columns_and_roles_may_be_repeated():
+    messages = [{"role": role, "content": "You absolute idiot."} for role in ("system", "user")]
+    row = json.dumps({"prompt": "Thanks for your help.", "chosen": messages})
+    options = ["--text-column", "chosen", "--text-column", "prompt", "--role", "user", "--role", "tool"]
+    result = score(*options, input=row)
+    assert json.loads(result.stdout)["worst_field"] == "chosen[1]"
+    assert "in the columns 'chosen', 'prompt'.\nScored 1 row, with 2 texts," in result.stderr
+    assert "no message has the role 'tool'" in result.stderr
+
+
 def test_the_two_filters_exclude_each_other():
     assert "Choose one" in str(score(EXAMPLE, "--only-flagged", "--only-clean").exception)
 

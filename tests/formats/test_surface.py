@@ -60,6 +60,8 @@ def test_names_are_exported(module, names):
 @pytest.mark.parametrize(("name", "released"), RELEASE["signatures"].items())
 def test_calls_take_their_arguments(name, released):
     now = parameters(resolve(name))
+    # An argument may gain a default.
+    now = [bare if (bare := each.partition("=")[0]) in released else each for each in now]
     positional = [each for each in released if not each.startswith("*")]
     assert now[: len(positional)] == positional
     assert set(released) <= set(now)

@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Any
 import typer
 
 from comity.atomic import naming_full_disk
-from comity.cli.options import AllLabels, Encoding, Model, Policy, TextColumn, Threads
+from comity.cli.options import AllLabels, Encoding, Model, Policy, Threads
 from comity.cli.terminal import Escaping, printable
 from comity.corpus.options import ScoreOptions
 from comity.errors import InputError
@@ -59,7 +59,22 @@ def score(
     model: Model = "balanced",
     policy: Policy = None,
     all_labels: AllLabels = False,
-    text_column: TextColumn = None,
+    text_column: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="The column that holds the comments, or lists of messages. Repeat it to read several: "
+            "a row scores as its worst text.",
+            show_default="found by name",
+        ),
+    ] = None,
+    role: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Read only this speaker's messages, such as assistant. May be repeated.",
+            show_default="all",
+        ),
+    ] = None,
     encoding: Encoding = "utf-8",
     report: Annotated[
         Path | None, typer.Option(help="Write what was kept and removed to this .json or .html file.")
@@ -141,8 +156,18 @@ def score(
         raise InputError("--only-flagged and --only-clean together would keep nothing. Choose one.")
     if piped and sys.stdin.isatty():
         raise InputError("Name a file of comments, or pipe one in. For one comment, use `comity check`.")
+    columns = text_column or []
     options = ScoreOptions(
-        ReadOptions(input_format, text_column, encoding, quotes, header=not no_header, sheet=sheet),
+        ReadOptions(
+            input_format,
+            next(iter(columns), None),
+            encoding,
+            quotes,
+            header=not no_header,
+            sheet=sheet,
+            more_columns=tuple(columns[1:]),
+            roles=tuple(role or ()),
+        ),
         output_format,
         prefix=prefix,
         only="flagged" if only_flagged else "clean" if only_clean or removed else None,

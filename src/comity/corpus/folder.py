@@ -98,6 +98,7 @@ class FolderJob:
         if self._refusal is not None and not (self._total.rows or self._total.failures):
             raise self._refusal
         total = self._total
+        total.check_roles(self._options.reading.roles)
         total.shards = dict(sorted(total.shards.items()))
         for notes in (total.notices, total.passed_over, total.failures):
             notes.sort(key=str)

@@ -2,56 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from comity.corpus.options import ScoreOptions
+from comity.corpus.texts import RowTexts
 from comity.detector import Detector
 from comity.errors import InputError
 from comity.results import Verdicts
-from comity.tables.table import encodable
+from comity.tables.fields import Field
+from comity.tables.table import encodable, strings
 from comity.text.language import unmeasured_language
 
-_SPANS = pa.list_(
-    pa.struct(
-        {
-            "start": pa.int32(),
-            "end": pa.int32(),
-            "label": pa.string(),
-            "score": pa.float64(),
-            "text": pa.string(),
-        }
-    )
-)
+_SPAN = {
+    "start": pa.int32(),
+    "end": pa.int32(),
+    "label": pa.string(),
+    "score": pa.float64(),
+    "text": pa.string(),
+}
 
 
 @dataclass(frozen=True)
 class Judgement:
     verdicts: Verdicts
+    """For each row, those of its worst text."""
+    worst: NDArray[np.intp]
+    """The index of each row's worst text."""
     kept: NDArray[np.bool_]
     added: pa.RecordBatch
     """The columns of `added_schema`."""
     masked: dict[int, str]
-    """The comments that a mask changes, by their index."""
+    """The texts that a mask changes, by their index."""
     unmeasured: list[str | None] | None
-    """Each comment's unmeasured language, if that column was asked for."""
+    """The first unmeasured language in each row, if that column was asked for."""
 
 
-def added_schema(detector: Detector, options: ScoreOptions) -> pa.Schema:
-    """The new columns: a score for each label, and then the verdict."""
+def added_schema(
+    detector: Detector, options: ScoreOptions, text_fields: Sequence[Field], nested: bool = False
+) -> pa.Schema:
+    """The new columns for rows with these fields of text: a score for each label, and then the verdict."""
+    messages = any(field.holds_messages for field in text_fields)
+    several = messages or nested or len(text_fields) > 1
     verdict = {"flagged": pa.bool_()}
     if detector.policy is not None:
         verdict |= {"action": pa.string(), "rule": pa.string()}
+    if several:
+        verdict["worst_field"] = pa.string()
+    if messages:
+        verdict["unread_parts"] = pa.string()
     if options.has_share:
         verdict["flagged_share"] = pa.float32()
     if options.unmeasured_language:
         verdict["unmeasured_language"] = pa.string()
     if options.explain:
-        verdict["spans"] = _SPANS
+        verdict["spans"] = pa.list_(pa.struct(_SPAN | ({"field": pa.string()} if several else {})))
     if not options.kaggle and (taken := [label for label in detector.labels if label in verdict]):
         raise InputError(
             f"This model has a label called {taken[0]!r}, as a column of the verdict is. "
@@ -62,38 +72,65 @@ def added_schema(detector: Detector, options: ScoreOptions) -> pa.Schema:
 
 
 def judge(
-    detector: Detector, texts: Sequence[str] | pa.Array, options: ScoreOptions, writes_removed: bool = False
+    detector: Detector,
+    texts: RowTexts,
+    options: ScoreOptions,
+    schema: pa.Schema,
+    writes_removed: bool = False,
 ) -> Judgement:
     """Explanations and masks are slow, so rows that are not kept get them only if `writes_removed`."""
-    verdicts = detector.verdicts(texts)
-    columns = [*verdicts.scores.T, verdicts.flagged]
-    if detector.policy is not None:
-        columns += [verdicts.actions, verdicts.rules]
-
+    values, rows = texts.values, texts.rows
+    each = detector.verdicts(values)
+    worst = texts.highest(each.scores.max(axis=1) + 2.0 * each.flagged + 2.0 * (each.actions == "block"))
+    verdicts = Verdicts(*(getattr(each, column.name)[worst] for column in fields(Verdicts)))
     unwanted = verdicts.flagged
     if options.has_share:
-        columns.append(shares := detector.flagged_share(texts))
+        shares = _shares(detector, texts)
         if options.max_flagged_share is not None:
             unwanted = shares > np.float32(options.max_flagged_share)
     kept = unwanted if options.only == "flagged" else ~unwanted | (not options.filters)
+    written = np.flatnonzero(each.flagged & (kept | writes_removed)[rows]).tolist()
+    masked = {index: detector.mask(str(values[index])) for index in written} if options.mask else {}
+    unmeasured = _unmeasured(detector, texts, len(worst)) if options.unmeasured_language else None
 
-    unmeasured = None
-    if options.unmeasured_language:
-        unmeasured = [unmeasured_language(str(text), detector.languages) for text in texts]
-        columns.append(unmeasured)
-    written = np.flatnonzero(verdicts.flagged & (kept | writes_removed)).tolist()
-    if options.explain:
-        spans = {row: _spans(detector, str(texts[row])) for row in written}
-        columns.append([spans.get(row, []) for row in range(len(texts))])
-    masked = {row: detector.mask(str(texts[row])) for row in written} if options.mask else {}
-
-    schema = added_schema(detector, options)
+    makers: dict[str, Callable[[], Any]] = {
+        "flagged": lambda: verdicts.flagged,
+        "action": lambda: verdicts.actions,
+        "rule": lambda: verdicts.rules,
+        "worst_field": lambda: strings([texts.name(i) if values[i] else None for i in worst.tolist()]),
+        "unread_parts": lambda: strings([texts.unread.get(row) for row in range(len(worst))]),
+        "flagged_share": lambda: shares,
+        "unmeasured_language": lambda: unmeasured,
+        "spans": lambda: _spans(detector, texts, written, len(worst)),
+    }
+    names = schema.names[len(detector.labels) :]
+    columns = [*verdicts.scores.T, *(makers[name.removeprefix(options.prefix)]() for name in names)]
     arrays = [pa.array(column, type) for column, type in zip(columns, schema.types, strict=True)]
-    return Judgement(verdicts, kept, pa.record_batch(arrays, schema=schema), masked, unmeasured)
+    return Judgement(verdicts, worst, kept, pa.record_batch(arrays, schema=schema), masked, unmeasured)
 
 
-def _spans(detector: Detector, text: str) -> list[dict[str, object]]:
-    return [
-        asdict(span) | {"score": round(span.score, 6), "text": encodable(text[span.start : span.end])}
-        for span in detector.explain(text)
-    ]
+def _shares(detector: Detector, texts: RowTexts) -> NDArray[np.float32]:
+    shares = detector.flagged_share(texts.values)
+    if texts.starts is None:
+        return shares
+    lengths = np.fromiter(map(len, texts.values), np.int64)
+    return np.asarray(texts.sums(shares * lengths) / np.maximum(texts.sums(lengths), 1), np.float32)
+
+
+def _unmeasured(detector: Detector, texts: RowTexts, rows: int) -> list[str | None]:
+    languages: list[str | None] = [None] * rows
+    for row, text in zip(texts.rows.tolist(), texts.values, strict=True):
+        languages[row] = languages[row] or unmeasured_language(str(text), detector.languages)
+    return languages
+
+
+def _spans(
+    detector: Detector, texts: RowTexts, wanted: list[int], rows: int
+) -> list[list[dict[str, object]]]:
+    spans: list[list[dict[str, object]]] = [[] for _ in range(rows)]
+    for index, row in zip(wanted, texts.rows[wanted].tolist(), strict=True):
+        text, field = str(texts.values[index]), encodable(texts.name(index))
+        for span in detector.explain(text):
+            quote = encodable(text[span.start : span.end])
+            spans[row].append(asdict(span) | {"score": round(span.score, 6), "text": quote, "field": field})
+    return spans

@@ -14,6 +14,7 @@ from comity.corpus.outputs import check_clash
 from comity.corpus.shards import Corpus
 from comity.corpus.summary import Read, Summary
 from comity.errors import InputError
+from comity.tables.columns import listed
 from comity.tables.compression import check_unpacked
 from comity.tables.errors import NoCommentsError
 from comity.tables.formats import Format
@@ -56,7 +57,7 @@ def merged(
         for shard in corpus.shards:
             with shard.source(options.reading, set_aside) as source:
                 try:
-                    table = read_table(source, bound_for=[Format.JSONL])
+                    table = read_table(source, messages=True, bound_for=[Format.JSONL])
                 except NoCommentsError as error:
                     if not shard.may_lack_comments:
                         raise
@@ -70,7 +71,10 @@ def merged(
         if refusals and not summary.read:
             raise refusals[0]
         file.seek(0)
-        reading = ReadOptions(Format.JSONL, summary.read[0].column if summary.read else None)
+        first = summary.read[0] if summary.read else Read(Format.JSONL, None)
+        reading = ReadOptions(
+            Format.JSONL, first.column, more_columns=first.more_columns, roles=options.reading.roles
+        )
         with open_source(file, reading, corpus.name, set_aside) as source:
             yield source
 
@@ -78,13 +82,14 @@ def merged(
 def _check_alike(table: Table, summary: Summary) -> None:
     if table.text_name is None:  # It has no rows.
         return
-    if summary.read and table.text_name != summary.read[0].column:
+    read = Read.of(table)
+    if summary.read and read.columns != summary.read[0].columns:
         raise InputError(
-            f"{table.name} has its comments in {table.text_name!r}, and an earlier file in "
-            f"{summary.read[0].column!r}, so they do not make one table. Score them one at a time. "
+            f"{table.name} has its comments in {listed(read.columns)}, and an earlier file in "
+            f"{listed(summary.read[0].columns)}, so they do not make one table. Score them one at a time. "
             "With -o FOLDER, each gets an output of its own."
         )
-    if (read := Read.of(table)) not in summary.read:
+    if read not in summary.read:
         summary.read.append(read)
 
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
-from comity.corpus.summary import Summary
+from comity.corpus.summary import Read, Summary
 from comity.corpus.tallies import SIDES, Group, Tallies
 from comity.errors import InputError
 from comity.html_page import add_text, new_page, page_bytes
+from comity.tables.columns import listed
 from comity.tables.formats import TITLES
 from comity.tables.table import encodable
 
@@ -49,16 +50,22 @@ def contents(summary: Summary, name: str, model: str) -> dict[str, Any]:
         "format": FORMAT,
         "input": name,
         "model": model,
-        "read": [read._asdict() for read in summary.read],
+        "read": list(map(_described, summary.read)),
         **_totals(summary, samples=True),
         "shards": {shard: _totals(own) for shard, own in (summary.shards or {name: summary}).items()},
         "labels": {label: _sides(tallies, "label", label) for label in summary.by_label},
         "languages": {code: _sides(tallies, "language", code) for code in languages},
         "unmeasured_languages": dict(sorted(summary.unmeasured.items())),
         "passed_over": summary.passed_over,
+        "rows_with_unread_parts": summary.unread,
         "earlier_outputs": summary.earlier_outputs,
         "failures": summary.failures,
     }
+
+
+def _described(read: Read) -> dict[str, Any]:
+    more = {"more_columns": read.more_columns} if read.more_columns else {}
+    return {"format": read.format, "column": read.column, "sheet": read.sheet, **more}
 
 
 def _totals(summary: Summary, samples: bool = False) -> dict[str, Any]:
@@ -86,13 +93,18 @@ def _as_page(report: dict[str, Any]) -> bytes:
     page, body = new_page(f"Comity report: {report['input']}", _STYLE)
     add_text(body, "h1", "Comity report")
     read = "; ".join(
-        f"{each['column']!r} of {TITLES[each['format']]}" for each in report["read"] if each["column"]
+        f"{listed([each['column'], *each.get('more_columns', ())])} of {TITLES[each['format']]}"
+        + f", in the sheet {each['sheet']!r}" * bool(each["sheet"])
+        for each in report["read"]
+        if each["column"]
     )
+    unread = report["rows_with_unread_parts"]
     for line in (
         f"{report['input']}, scored with the model {report['model']}. Comments: {read or 'none'}.",
         f"Rows: {report['rows']:,} scored, {report['flagged']:,} flagged, {report['set_aside']:,} "
         "set aside as unreadable. Bytes are those of the comments, in UTF-8.",
         "The samples quote comments in the data, which may be abusive.",
+        *[f"{unread:,} rows have parts that are not text, which were not read."] * bool(unread),
         *(f"Left out: {failure}" for failure in report["failures"]),
     ):
         add_text(body, "p", line)

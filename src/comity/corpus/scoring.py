@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+
+import numpy as np
 
 from comity.corpus.judging import added_schema, judge
 from comity.corpus.merging import merged
@@ -15,12 +17,14 @@ from comity.corpus.outputs import Output, Rejects, check_clash, check_output, na
 from comity.corpus.shards import Corpus, corpus_in
 from comity.corpus.summary import Read, Summary
 from comity.corpus.tallies import Tallies
+from comity.corpus.texts import RowTexts
 from comity.detector import Detector
 from comity.errors import InputError
+from comity.tables.fields import Field, other_fields
 from comity.tables.formats import Format
 from comity.tables.reader import find_format, is_archive, read_table
 from comity.tables.source import File, Source, open_source
-from comity.tables.table import filtered
+from comity.tables.table import Rows, Table, filtered, unit_of
 
 Progress = Callable[[Summary], None]
 """Called after each chunk of rows. It may raise an exception to stop the job."""
@@ -59,7 +63,8 @@ def score_file(
         if isinstance(file, Corpus):
             source = stack.enter_context(merged(file, options, set_aside, notes, progress))
         read_as = find_format(source)
-        like = Format.CSV if notes.read else read_as
+        # Shards become a table, unless they are conversations, which a table would hold as JSON text.
+        like = Format.CSV if notes.read and not notes.read[0].holds_messages else read_as
         outputs = [named_output(out, source.name, like, options, options.unchanged)]
         if removed is not None:
             outputs.append(named_output(removed, source.name, like, options, unchanged=False))
@@ -87,33 +92,62 @@ def score_source(
 
     `shards` is the number of files in the job that this one is part of.
     """
-    added, read_as = added_schema(detector, options), find_format(source)
     for output in outputs:
-        check_output(output, read_as, detector.labels, options)
-    table = read_table(source, bound_for=[output.format for output in outputs])
-    new_names = added.names if not options.kaggle and any(output.adds_columns for output in outputs) else []
-    check_clash(table.schema.names, new_names, table.name)
+        check_output(output, find_format(source), detector.labels, options)
+    table = read_table(source, messages=True, bound_for=[output.format for output in outputs])
+    if other_fields(table.text_fields) and any(output.format is Format.TEXT for output in outputs):
+        raise InputError(
+            "Plain text has room for only one text in a row. Write another format, such as .jsonl."
+        )
 
     # A fault in the first rows is then reported before anything is written.
-    chunks = iter(table)
-    chunks = chain(iter(list(islice(chunks, 1))), chunks)
+    chunks = _with_texts(table)
+    first = list(islice(chunks, 1))
+    added = added_schema(detector, options, table.text_fields, nested=any(rows.others for rows, _ in first))
+    new_names = added.names if not options.kaggle and any(output.adds_columns for output in outputs) else []
+    check_clash(table.schema.names, new_names, table.name)
+    chunks = chain(iter(first), chunks)
+    del first
+
     summary = Summary(outputs[0].format, [Read.of(table)], table.notices, title_lines=table.title_lines)
-    summary.columns = table.schema.names if table.fields is None else table.fields
+    summary.columns, summary.sheets = (
+        table.schema.names if table.fields is None else table.fields,
+        table.sheets,
+    )
     summary.tallies = Tallies() if options.tally else None
     with ExitStack() as stack:
         writers = [stack.enter_context(writing(output, table, added, options)) for output in outputs]
-        for rows in chunks:
+        for rows, texts in chunks:
             check_clash(rows.keys, new_names, table.name)
-            judgement = judge(detector, rows.texts, options, writes_removed=len(outputs) > 1)
-            masked = table.with_texts(rows, judgement.masked)
+            judgement = judge(detector, texts, options, added, writes_removed=len(outputs) > 1)
+            masked = table.with_texts(rows, texts.edits(judgement.masked))
             for write, wanted in zip(writers, (judgement.kept, ~judgement.kept), strict=False):
                 write(masked.kept(wanted), filtered(judgement.added, wanted))
-            summary.count(detector, rows, judgement, table.name)
+            summary.count(detector, rows, texts, judgement, table.name)
+            summary.hear(texts.speakers, options.reading.roles)
             if judgement.unmeasured is None:
-                summary.count_languages(detector, rows.texts, shards)
+                summary.count_languages(detector, [texts.values[i] for i in judgement.worst.tolist()], shards)
             else:
                 summary.unmeasured.update(filter(None, judgement.unmeasured))
             progress(summary)
         if not summary.rows:
             source.check_none_set_aside()
+        if shards == 1:
+            summary.check_roles(options.reading.roles)
     return summary
+
+
+def _with_texts(table: Table) -> Iterator[tuple[Rows, RowTexts]]:
+    """Yield the rows whose texts can all be read, and those texts."""
+    comment, roles = (table.text_fields or [Field(())])[0], table.source.options.roles
+    for rows in table:
+        texts = RowTexts.of(rows.texts, comment, rows.others, roles)
+        if texts.faults:
+            for row, reason in texts.faults.items():
+                content = (
+                    rows.originals[row] if rows.originals else str(rows.cells.slice(row, 1).to_pylist()[0])
+                )
+                table.source.reject(rows.places[row], reason, content, unit=unit_of(table.format))
+            rows = rows.kept(~np.isin(range(len(rows.places)), list(texts.faults)))
+            texts = RowTexts.of(rows.texts, comment, rows.others, roles)
+        yield rows, texts

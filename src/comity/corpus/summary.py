@@ -9,15 +9,20 @@ from dataclasses import dataclass, field
 from itertools import filterfalse
 from typing import Any, NamedTuple, Self
 
+from comity.conversations.messages import role_of
 from comity.corpus.judging import Judgement
 from comity.corpus.tallies import Tallies
+from comity.corpus.texts import RowTexts
 from comity.detector import Detector
+from comity.errors import InputError
+from comity.tables.columns import listed
 from comity.tables.errors import Notice
 from comity.tables.formats import Format
 from comity.tables.table import Rows, Table
 from comity.text.language import unmeasured_language
 
-_TOTALS = ("rows", "flagged", "written", "removed", "set_aside", "empty", "title_lines")
+_TOTALS = ("rows", "flagged", "written", "removed", "set_aside", "empty", "title_lines", "texts", "unread")
+_NAMED_SPEAKERS = 10
 
 # Naming a comment's language takes several times as long as `fast` takes to score it. So a large job names
 # those of its first rows, and then of a sample. A cascade is slower, and can afford ten times as many.
@@ -32,10 +37,24 @@ class Read(NamedTuple):
     format: Format
     column: str | None
     sheet: str | None = None
+    more_columns: tuple[str, ...] = ()
+    holds_messages: bool = False
+    """Whether any of the columns does."""
 
     @classmethod
     def of(cls, table: Table) -> Self:
-        return cls(table.format, table.text_name, table.sheet)
+        fields = table.text_fields
+        more, messages = tuple(each.name for each in fields[1:]), any(each.holds_messages for each in fields)
+        return cls(table.format, table.text_name, table.sheet, more, messages)
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> Self:
+        read = cls(*stored)
+        return read._replace(format=Format(read.format), more_columns=tuple(read.more_columns))
+
+    @property
+    def columns(self) -> list[str]:
+        return [] if self.column is None else [self.column, *self.more_columns]
 
 
 @dataclass
@@ -54,6 +73,12 @@ class Summary:
     """How many comments were empty."""
     title_lines: int = 0
     """How many lines above a header were passed over."""
+    texts: int = 0
+    """How many texts the rows had, since a row may have several."""
+    unread: int = 0
+    """How many rows had a message with a part that is not text."""
+    speakers: set[str] = field(default_factory=set)
+    """The roles that were asked for and found, and a few others."""
     by_label: Counter[str] = field(default_factory=Counter)
     """How many comments reached each label's threshold."""
     unmeasured: Counter[str] = field(default_factory=Counter)
@@ -65,6 +90,7 @@ class Summary:
     """From 0 to 1, where the size of the input is known."""
     columns: Sequence[str] = ()
     """What could have been chosen for the comments."""
+    sheets: Sequence[str] = ()
 
     shards: dict[str, Summary] = field(default_factory=dict)
     """Those of a corpus, by name, with little more than their totals."""
@@ -77,17 +103,35 @@ class Summary:
     failures: list[str] = field(default_factory=list)
     """Why each shard that could not be read was left out."""
 
-    def count(self, detector: Detector, rows: Rows, judgement: Judgement, file: str) -> None:
+    def count(self, detector: Detector, rows: Rows, texts: RowTexts, judgement: Judgement, file: str) -> None:
         verdicts, kept = judgement.verdicts, int(judgement.kept.sum())
         self.rows += len(rows.texts)
         self.flagged += int(verdicts.flagged.sum())
         self.written += kept
         self.removed += len(rows.texts) - kept
-        self.empty += rows.texts.count("")
+        self.empty += (empty := texts.values.count(""))
+        self.texts += len(texts.values) - empty
+        self.unread += len(texts.unread)
         self.by_label.update(dict(zip(detector.labels, verdicts.labels.sum(axis=0).tolist(), strict=True)))
         self.share_read = rows.share_read
         if self.tallies is not None:
-            self.tallies.count(detector.labels, rows, judgement, file)
+            self.tallies.count(detector.labels, rows, texts, judgement, file)
+
+    def hear(self, speakers: set[str], roles: Sequence[str]) -> None:
+        self.speakers |= speakers & set(map(role_of, roles))
+        self.speakers |= set(sorted(speakers)[: max(0, _NAMED_SPEAKERS - len(self.speakers))])
+
+    def silent(self, roles: Sequence[str]) -> list[str]:
+        """The roles that no message had."""
+        return [role for role in roles if role_of(role) not in self.speakers]
+
+    def check_roles(self, roles: Sequence[str]) -> None:
+        """With a misspelt role, every row would pass as clean."""
+        if self.rows and roles and len(self.silent(roles)) == len(roles):
+            raise InputError(
+                f"No message has the role {listed(roles)}. "
+                f"Those found include {listed(sorted(self.speakers - {''}))}."
+            )
 
     def count_languages(self, detector: Detector, texts: Sequence[str], shards: int) -> None:
         """Count the unmeasured languages of the rows that were counted last. The job has `shards` files."""
@@ -107,6 +151,7 @@ class Summary:
         self.unmeasured.update(shard.unmeasured)
         self.estimated |= shard.estimated
         self.read += [read for read in shard.read if read not in self.read]
+        self.speakers |= shard.speakers
         self.notices += shard.notices
         if self.tallies is not None and shard.tallies is not None:
             self.tallies.add(shard.tallies)
@@ -119,16 +164,21 @@ class Summary:
             name: getattr(self, name)
             for name in (*_TOTALS, "by_label", "unmeasured", "estimated", "read", "notices")
         }
-        return stored | {"format": self.format, "tallies": self.tallies and self.tallies.as_json()}
+        return stored | {
+            "format": self.format,
+            "speakers": sorted(self.speakers),
+            "tallies": self.tallies and self.tallies.as_json(),
+        }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         return cls(
             Format(stored["format"]),
-            [Read(Format(format), *rest) for format, *rest in stored["read"]],
+            list(map(Read.from_json, stored["read"])),
             [Notice(*notice) for notice in stored["notices"]],
             tallies=None if stored["tallies"] is None else Tallies.from_json(stored["tallies"]),
-            **{name: stored[name] for name in (*_TOTALS, "estimated")},
+            **{name: stored[name] for name in (*_TOTALS, "estimated") if name in stored},
+            speakers=set(stored.get("speakers", ())),
             by_label=Counter(stored["by_label"]),
             unmeasured=Counter(stored["unmeasured"]),
         )

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from comity.corpus.judging import Judgement
+from comity.corpus.texts import RowTexts
 from comity.tables.table import Rows, encodable
 from comity.text.language import language_of
 
@@ -57,10 +58,14 @@ class Tallies:
     def names(self, group: Group) -> set[str]:
         return {name for other, name, _ in self._tallies if other == group}
 
-    def count(self, labels: Sequence[str], rows: Rows, judgement: Judgement, file: str) -> None:
-        encoded = [text.encode("utf-8", "surrogatepass") for text in rows.texts]
-        sizes, ranks = (np.fromiter(map(measure, encoded), np.int64) for measure in (len, zlib.crc32))
-        languages = np.array([language_of(text) or UNKNOWN_LANGUAGE for text in rows.texts], str)
+    def count(
+        self, labels: Sequence[str], rows: Rows, texts: RowTexts, judgement: Judgement, file: str
+    ) -> None:
+        encoded = [text.encode("utf-8", "surrogatepass") for text in texts.values]
+        worst = judgement.worst.tolist()
+        sizes = texts.sums(np.fromiter(map(len, encoded), np.int64))
+        ranks = np.fromiter((zlib.crc32(encoded[index]) for index in worst), np.int64)
+        languages = np.array([language_of(texts.values[index]) or UNKNOWN_LANGUAGE for index in worst], str)
         members: dict[tuple[Group, str], Any] = {("all", ""): True}
         members |= {
             ("label", label): column
@@ -69,7 +74,7 @@ class Tallies:
         members |= {("language", code): languages == code for code in np.unique(languages).tolist()}
 
         def sample(row: int) -> Sample:
-            text = encodable(judgement.masked.get(row, rows.texts[row])[:SAMPLE_CHARACTERS])
+            text = encodable(judgement.masked.get(worst[row], texts.values[worst[row]])[:SAMPLE_CHARACTERS])
             return Sample(int(ranks[row]), encodable(file), rows.places[row], text)
 
         for (group, name), member in members.items():

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from comity.corpus.job import Job
 from comity.corpus.outputs import REJECTS_SUFFIX
 from comity.corpus.summary import Read, Summary
-from comity.tables.columns import quoted
+from comity.tables.columns import listed, quoted
 from comity.tables.formats import TITLES, Format
 
 _LISTED = 5
@@ -28,7 +28,10 @@ def summary(job: Job, done: Summary, seconds: float) -> Iterator[str]:
         files = _count(len(done.earlier_outputs), "file")
         yield f"Passed over {files} that an earlier job wrote: {_some(done.earlier_outputs)}."
     share = f" ({done.flagged / done.rows:.1%})" if done.rows else ""
-    yield f"Scored {_count(done.rows, 'comment')} in {seconds:.1f} s: {done.flagged:,} flagged{share}."
+    scored = _count(done.rows, "comment")
+    if done.texts > done.rows or any(read.holds_messages for read in done.read):
+        scored = f"{_count(done.rows, 'row')}, with {_count(done.texts, 'text')},"
+    yield f"Scored {scored} in {seconds:.1f} s: {done.flagged:,} flagged{share}."
     if done.flagged:
         yield "  " + ", ".join(f"{label} {count:,}" for label, count in done.by_label.items() if count)
     if done.unmeasured:
@@ -49,6 +52,13 @@ def warnings(job: Job, done: Summary) -> Iterator[str]:
         yield f"Left out {_count(len(done.notices) - _LISTED, 'more warning')}."
     if done.rows > 1 and done.empty == done.rows:
         yield "Warning: every comment was empty. If they are in another column, name it with --text-column."
+    if done.rows and (silent := done.silent(job.options.reading.roles)):
+        yield f"Warning: no message has the role {listed(silent)}."
+    if done.unread:
+        yield (
+            f"Warning: parts that are not text, such as images and tool calls, were not read in "
+            f"{_count(done.unread, 'row')}. The column unread_parts names them."
+        )
     if done.set_aside:
         place = f"the {REJECTS_SUFFIX} files in {job.output}" if done.shards else job.rejects
         yield f"Set aside {_count(done.set_aside, 'bad row')}. See {place} for the reasons."
@@ -62,7 +72,7 @@ def _read(reads: Sequence[Read]) -> str:
     words = _some(list(dict.fromkeys(TITLES[read.format] for read in reads)))
     if all(read.format is Format.TEXT for read in reads):
         return f"{words}, with a comment on each line"
-    columns = {quoted(read.column) for read in reads if read.column is not None}
+    columns = {quoted(column) for read in reads for column in read.columns}
     sheets = {quoted(read.sheet) for read in reads if read.sheet is not None}
     for lead, names in ((", with the comments in the column", columns), (" of the sheet", sheets)):
         words += f"{lead}{'s' * (len(names) > 1)} {_some(sorted(names))}" * bool(names)

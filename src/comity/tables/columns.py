@@ -8,13 +8,16 @@ from comity.tables.errors import NoCommentsError, OptionError
 
 _TEXT_NAMES = frozenset(
     """body comment commentbody commentcontent comments commenttext content message messagebody messagecontent
-    messagetext text""".split()
+    messagetext selftext text""".split()
 )
 # These also name other things, such as the post that a comment is under, so they count only by themselves.
 _LOOSE_TEXT_NAMES = frozenset(
     """contents fulltext post remark remarks reply review reviewtext sentence textoriginal tweet
     tweettext""".split()
 )
+# Where YouTube's API and Instagram's export keep a comment, likeliest first.
+_EXPORT_FIELDS = """snippet.toplevelcomment.snippet.textoriginal snippet.toplevelcomment.snippet.textdisplay
+    snippet.textoriginal snippet.textdisplay stringmapdata.comment.value object.content""".split()
 _HINTS_AT_TEXT = re.compile("body|comment|message|remark|reply")
 _NOT_A_COMMENT = re.compile(
     r"[\d\s.,:/+%-]+[km]?(\s(comments?|repl(y|ies)))?|https?://\S+|true|false|yes|no", re.IGNORECASE
@@ -35,6 +38,10 @@ def matching(names: Sequence[str], wanted: str) -> list[int]:
     """The columns named exactly `wanted`, or failing that, nearly so."""
     exact = [index for index, name in enumerate(names) if name == wanted]
     return exact or [index for index, name in enumerate(names) if plain(name) == plain(wanted)]
+
+
+def is_text_name(name: str) -> bool:
+    return plain(name) in _TEXT_NAMES
 
 
 def text_candidates(names: Sequence[str], wanted: str | None) -> list[int]:
@@ -95,11 +102,12 @@ def find_unnamed_text(names: Sequence[str], file: str, sample: Sample) -> int:
 
 
 def _by_likelihood(names: Sequence[str]) -> list[list[int]]:
-    """The columns with a usual name, those such as `message.body`, and those with a loose name."""
+    """The columns with a usual name, those like `message.body`, an export's, and those with a loose name."""
     plains = list(map(plain, names))
     return [
         [index for index, name in enumerate(plains) if name in _TEXT_NAMES],
         [i for i, name in enumerate(plains) if "." in name and _TEXT_NAMES.issuperset(name.split("."))],
+        [plains.index(name) for name in _EXPORT_FIELDS if name in plains][:1],
         [index for index, name in enumerate(plains) if name in _LOOSE_TEXT_NAMES],
     ]
 

@@ -19,3 +19,7 @@ class ReadOptions:
     """The name of a workbook's sheet, or its number from 1."""
     max_bytes: int | None = None
     """The most that a compressed file, zip, workbook or Parquet file may hold once it is unpacked."""
+    more_columns: tuple[str, ...] = ()
+    """Further columns of text, after `text_column`."""
+    roles: tuple[str, ...] = ()
+    """The speakers whose messages count, in a column of messages. By default all do."""

@@ -8,6 +8,7 @@ import filetype
 
 from comity.errors import InputError
 from comity.tables.compression import ZIP_STARTS, open_zip
+from comity.tables.errors import NoCommentsError
 from comity.tables.formats import Format, format_of
 from comity.tables.formats.delimited import read_delimited
 from comity.tables.formats.excel import read_workbook
@@ -23,12 +24,27 @@ _OLE_START = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _MEDIA = {"image": "an image", "video": "a video", "audio": "a sound file", "font": "a font"}
 
 
-def read_table(source: Source, *, comments: bool = True, bound_for: Collection[Format] = ()) -> Table:
+def read_table(
+    source: Source, *, comments: bool = True, messages: bool = False, bound_for: Collection[Format] = ()
+) -> Table:
     """Read the header, and leave the rows to be read as the table is iterated.
 
     `comments` is false for a file of labels alone. `bound_for` has the formats in which the rows will be
-    written, which decide how much of a JSON value's form is worth keeping.
+    written, which decide how much of a JSON value's form is worth keeping. With `messages`, the caller
+    reads `Rows.others`, so a file may have conversations in place of comments.
     """
+    table = _read(source, comments, bound_for)
+    if not messages and table.text_fields and table.text_fields[0].holds_messages:
+        raise NoCommentsError(
+            f"{source.name}: the column {table.text_name!r} holds lists of messages, which only "
+            "`comity score` reads. Give a file with one text in each row.",
+            "text_column",
+            table.fields or table.schema.names,
+        )
+    return table
+
+
+def _read(source: Source, comments: bool, bound_for: Collection[Format]) -> Table:
     match format := find_format(source):
         case Format.PARQUET:
             return read_parquet(source, comments)

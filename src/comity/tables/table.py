@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
-from typing import NamedTuple
+from itertools import compress, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from comity.errors import InputError
 from comity.tables.errors import Notice
+from comity.tables.fields import MAX_DEPTH, Field, Path, nested_texts, other_fields
 from comity.tables.formats import Format
+from comity.tables.nested import Edits, column_at, edited_cells, values_of
 from comity.tables.source import Source
 from comity.text.batch import MAX_TEXT_BYTES
 
@@ -26,6 +28,10 @@ SAMPLE_ROWS = 200
 
 # Each chunk costs something for each column, so with fewer rows time would grow as the square of the width.
 _FEWEST_CHUNK_ROWS = 64
+
+
+Others = Sequence[Sequence[tuple[Field, Any]]]
+"""Each row's texts beside its comment: strings, or lists of messages. Empty if no row has any."""
 
 
 class Chat(NamedTuple):
@@ -55,6 +61,7 @@ class Rows:
     """Every key of these rows, in JSON."""
     chat: Chat | None = None
     """The chat that all these rows are in, in a JSON document."""
+    others: Others = ()
 
     def kept(self, wanted: NDArray[np.bool_]) -> Rows:
         if wanted.all():
@@ -66,6 +73,7 @@ class Rows:
             texts=list(compress(self.texts, flags)),
             places=list(compress(self.places, flags)),
             originals=list(compress(self.originals, flags)),
+            others=list(compress(self.others, flags)),
         )
 
 
@@ -88,16 +96,17 @@ class Table:
     format: Format
     schema: pa.Schema
     chunks: Iterator[Rows]
-    text_name: str | None
-    """The column or nested field of comments. None in a file of labels."""
+    text_fields: Sequence[Field]
+    """The columns or nested fields of text. The first has the comments, unless it holds messages."""
     text_index: int | None
-    """Its place in `schema`, if it is a column there."""
-    rewrite: Callable[[Rows, Mapping[int, str]], Rows] | None = None
-    """Does the work of `with_texts`, in a format where that takes more than changing a column."""
+    """The first one's place in `schema`, if it is a column there."""
+    rewrite: Callable[[Rows, Edits], Rows] | None = None
+    """Does the work of `with_texts`, in a format where that takes more than changing the cells."""
     dialect: Dialect = field(default_factory=Dialect)
     title_lines: int = 0
     """How many lines above the header were passed over."""
     sheet: str | None = None
+    sheets: Sequence[str] = ()
     notices: list[Notice] = field(default_factory=list)
     """Complete once all rows are read."""
     fields: Sequence[str] | None = None
@@ -107,20 +116,26 @@ class Table:
     def name(self) -> str:
         return self.source.name
 
+    @property
+    def text_name(self) -> str | None:
+        """None in a file of labels."""
+        return self.text_fields[0].name if self.text_fields else None
+
     def place(self, number: int) -> str:
         return f"{self.name}, {unit_of(self.format)} {number}"
 
-    def with_texts(self, rows: Rows, texts: Mapping[int, str]) -> Rows:
-        """Return `rows` with some comments replaced, by their index. Nothing else changes."""
-        if not texts:
+    def with_texts(self, rows: Rows, edits: Edits) -> Rows:
+        """Return `rows` with some texts replaced. Nothing else changes."""
+        if not edits:
             return rows
         if self.rewrite is not None:
-            rows = self.rewrite(rows, texts)
+            rows = self.rewrite(rows, edits)
         else:
-            column = with_values(rows.cells.column(self.text_index), texts)
-            cells = rows.cells.set_column(self.text_index, self.schema.field(self.text_index), column)
-            rows = replace(rows, cells=cells, originals=())
-        return replace(rows, texts=[texts.get(index, text) for index, text in enumerate(rows.texts)])
+            rows = replace(rows, cells=edited_cells(rows.cells, edits), originals=())
+        comment = self.text_fields[0].path
+        return replace(
+            rows, texts=[edits.get(row, {}).get(comment, old) for row, old in enumerate(rows.texts)]
+        )
 
     def __iter__(self) -> Iterator[Rows]:
         for rows in self.chunks:
@@ -158,10 +173,29 @@ def filtered(cells: pa.RecordBatch, wanted: NDArray[np.bool_]) -> pa.RecordBatch
         return pa.concat_batches([cells[:0], *(cells.slice(row, 1) for row in np.flatnonzero(wanted))])
 
 
-def with_values(column: pa.Array, texts: Mapping[int, str]) -> pa.Array:
-    """Replace some values of a column of text, and keep its type and its nulls."""
-    values = column.cast(pa.large_string()).to_pylist()
-    return strings([texts.get(index, value) for index, value in enumerate(values)]).cast(column.type)
+def other_columns(cells: pa.RecordBatch, fields: Sequence[Field]) -> Others:
+    """Read `Rows.others` from the cells."""
+    columns = [zip(repeat(field), values_of(column_at(cells, field.path))) for field in other_fields(fields)]
+    return list(zip(*columns, strict=True))
+
+
+def with_nested(
+    rows: Rows, nests: Mapping[Path, Sequence[Any]], fields: Sequence[Field], source: Source, unit: str
+) -> Rows:
+    """Add to `rows.others` the texts within each row's value in each nest."""
+    if not any(map(any, nests.values())):
+        return rows
+    others = [list(own) for own in rows.others or [()] * len(rows.places)]
+    sound = np.ones(len(others), np.bool_)
+    for row, own in enumerate(others):
+        try:
+            own += (
+                text for nest, values in nests.items() for text in nested_texts(values[row], nest, fields[0])
+            )
+        except RecursionError:
+            sound[row], reason = False, f"its replies are nested over the limit of {MAX_DEPTH} levels deep."
+            source.reject(rows.places[row], reason, (rows.originals or rows.texts)[row], unit=unit)
+    return replace(rows, others=others if any(others) else ()).kept(sound)
 
 
 def strings(values: Sequence[str | None]) -> pa.Array:

@@ -100,7 +100,7 @@ def _converted(column: pa.Array) -> pa.Array:
     if pa.types.is_duration(type):
         return pc.binary_join_element_wise(column.cast(pa.string()), type.unit, " ")
     if pa.types.is_nested(type):
-        values = column.cast(_with_times_as_text(type)).to_pylist()
+        values = column.cast(with_times_as_text(type)).to_pylist()
         cells = [None if value is None else json.dumps(_plain(value), ensure_ascii=False) for value in values]
     elif isinstance(type, pa.BaseExtensionType) or "binary" in str(type):
         cells = [None if value is None else str(_plain(value)) for value in column.to_pylist()]
@@ -109,14 +109,14 @@ def _converted(column: pa.Array) -> pa.Array:
     return pa.array(cells, pa.string())
 
 
-def _with_times_as_text(type: pa.DataType) -> pa.DataType:
+def with_times_as_text(type: pa.DataType) -> pa.DataType:
     """Python's own times cannot hold nanoseconds."""
     if pa.types.is_struct(type):
-        return pa.struct([field.with_type(_with_times_as_text(field.type)) for field in type])
+        return pa.struct([field.with_type(with_times_as_text(field.type)) for field in type])
     if pa.types.is_map(type):
-        return pa.map_(_with_times_as_text(type.key_type), _with_times_as_text(type.item_type))
+        return pa.map_(with_times_as_text(type.key_type), with_times_as_text(type.item_type))
     if pa.types.is_nested(type):
-        return pa.large_list(_with_times_as_text(type.value_type))
+        return pa.large_list(with_times_as_text(type.value_type))
     return pa.string() if pa.types.is_temporal(type) else type
 
 

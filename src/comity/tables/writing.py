@@ -13,8 +13,8 @@ from comity.tables.formats import BINARY_FORMATS, JSON_FORMATS, Format
 from comity.tables.formats.delimited import write_delimited
 from comity.tables.formats.excel import write_workbook
 from comity.tables.formats.json import ArrayWriter, write_array
+from comity.tables.formats.json_text import extended, spelled_keys, spelled_objects
 from comity.tables.formats.jsonl import on_one_line, write_lines
-from comity.tables.formats.objects import extended, spelled_keys, spelled_objects
 from comity.tables.formats.parquet import extended_schema, write_parquet
 from comity.tables.formats.text import write_text
 from comity.tables.table import Dialect, Rows, Table, strings, text_schema

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import pyarrow as pa
 
-from comity.tables.columns import find_text, find_unnamed_text, quoted, text_candidates
+from comity.tables.columns import find_unnamed_text, quoted, text_candidates
 from comity.tables.errors import Notice, OptionError
+from comity.tables.fields import Field, choose_fields
 from comity.tables.formats import Format
 from comity.tables.formats.header import is_blank
 from comity.tables.source import Source
@@ -18,6 +20,7 @@ from comity.tables.table import (
     Rows,
     Table,
     chunk_rows,
+    other_columns,
     string_columns,
     text_schema,
     unit_of,
@@ -42,7 +45,8 @@ def grid_table(
     # Written as JSON, every row repeats the names.
     limit = min(limit, 1 + 8 * CHUNK_CHARACTERS // (1 + sum(map(len, names))))
     sample = _take(records, min(limit, SAMPLE_ROWS))
-    text_index = _text_index(source, names, sample) if comments else None
+    fields = _text_fields(source, schema.names, sample) if comments else []
+    text_index = schema.names.index(fields[0].path[0]) if fields else None
     notices: list[Notice] = []
     fitted = _fitted(source, format, chain(sample, records), names, text_index, notices)
 
@@ -51,15 +55,17 @@ def grid_table(
         cells = pa.record_batch(string_columns(values, len(names)), schema=schema)
         texts = [] if text_index is None else values[text_index :: len(names)]
         places, originals = [record[0] for record in taken], [record[2] for record in taken]
-        return Rows(cells, texts, places, source.share_read(), originals, before)
+        if fields and fields[0].holds_messages:
+            texts = [""] * len(taken)
+        others = other_columns(cells, fields)
+        return Rows(cells, texts, places, source.share_read(), originals, before, others=others)
 
     def chunks() -> Iterator[Rows]:
         yield rows_of(_take(fitted, limit), top)
         while taken := _take(fitted, limit):
             yield rows_of(taken, "")
 
-    text_name = None if text_index is None else names[text_index]
-    return Table(source, format, schema, chunks(), text_name, text_index, notices=notices)
+    return Table(source, format, schema, chunks(), fields, text_index, notices=notices)
 
 
 def _take(records: Iterator[Record], limit: int) -> list[Record]:
@@ -72,13 +78,13 @@ def _take(records: Iterator[Record], limit: int) -> list[Record]:
     return taken
 
 
-def _text_index(source: Source, names: list[str], sample: Sequence[Record]) -> int:
+def _text_fields(source: Source, names: list[str], sample: Sequence[Record]) -> list[Field]:
     def values(index: int) -> list[str]:
         return [cells[index] for _, cells, _ in sample if index < len(cells)]
 
-    wanted = source.options.text_column
-    if source.options.header:
-        if wanted is None and names[0].isdigit():
+    options, advice = source.options, ""
+    if options.header:
+        if options.text_column is None and names[0].isdigit():
             raise OptionError(
                 f"The first row of {source.name} begins with a number, and so looks like data.{_NO_HEADER} "
                 "If it is one, choose the comments with --text-column.",
@@ -87,11 +93,13 @@ def _text_index(source: Source, names: list[str], sample: Sequence[Record]) -> i
         advice = _NO_HEADER
         if len(names) == 1 and (below := text_candidates([value[:200] for value in values(0)], None)):
             advice += f" If {quoted(values(0)[below[0]])}, further down, is the header, choose that."
-        return find_text(names, wanted, source.name, values, advice)
-    if wanted is None:
-        return find_unnamed_text(names, source.name, values)
-    by_number = {str(number): name for number, name in enumerate(names, 1)}
-    return find_text(names, by_number.get(wanted, wanted), source.name, values)
+    elif options.text_column is None:
+        options = replace(options, text_column=names[find_unnamed_text(names, source.name, values)])
+    else:
+        by_number = {str(number): name for number, name in enumerate(names, 1)}
+        first, *more = (by_number.get(name, name) for name in (options.text_column, *options.more_columns))
+        options = replace(options, text_column=first, more_columns=tuple(more))
+    return choose_fields([(name,) for name in names], options, source.name, values, advice=advice)
 
 
 def _fitted(

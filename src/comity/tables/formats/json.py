@@ -24,8 +24,9 @@ from comity.tables.table import CHUNK_CHARACTERS, Chat, encodable
 
 _HOLDERS = ("messages", "comments")
 """The keys of the arrays of rows, at any depth."""
-_TOP_HOLDERS = (*_HOLDERS, "data", "items", "records", "results", "rows")
+_TOP_HOLDERS = (*_HOLDERS, "data", "items", "orderedItems", "records", "results", "rows")
 _SPACE = re.compile(r"[ \t\r\n]*")
+_ARRAY_OF_STRINGS = re.compile(r'\[\s*"')
 _MAX_DEPTH = 100
 _MAX_CHARACTERS_BEFORE_ROWS = 64_000_000
 
@@ -69,6 +70,8 @@ def is_document(source: Source) -> bool:
         return not (rest.startswith("{") and whole_lines)
     with suppress(json.JSONDecodeError, RecursionError):
         record, _ = decode(first)
+        if source.options.roles or (source.options.text_column or "") in record.keys() & _TOP_HOLDERS:
+            return False  # A corpus of one conversation.
         # One object with a text of its own is a row, unless it is a `.json` file with comments under a post.
         named = (source.options.format or format_of(source.name)) is Format.JSON
         holds_rows = named and any(type(record.get(key)) is list and record[key] for key in _TOP_HOLDERS)
@@ -150,6 +153,9 @@ class _Document:
                         names[key] = encodable(value)
                     continue
                 holder = key in (_HOLDERS if depth else _TOP_HOLDERS)
+                # Beside Mastodon's posts, its likes and bookmarks are links under the same key.
+                if key == "orderedItems" and self._next() == "[":
+                    holder &= not _ARRAY_OF_STRINGS.match(self._text, self._at)
                 # Telegram names a chat beside its messages, and Discord in an object of its own.
                 yield from self._walk(holder, depth + 1, names if holder or key == "channel" else {})
         else:

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import json
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, compress
+from itertools import chain, repeat
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from comity.errors import InputError
-from comity.tables.columns import find_text, quoted, text_candidates
+from comity.tables.columns import quoted, text_candidates
 from comity.tables.errors import NoCommentsError
-from comity.tables.formats import JSON_FORMATS, Format
+from comity.tables.fields import Field, Path, choose_fields, is_chat_name, nests, other_fields
+from comity.tables.formats import JSON_FORMATS, Format, meta
 from comity.tables.formats.json import Chunk, Integer, Real, decode, parse_document
+from comity.tables.formats.json_text import spelled, with_values
 from comity.tables.formats.jsonl import parse_lines
+from comity.tables.nested import Edits
 from comity.tables.source import Source
 from comity.tables.table import (
     CHUNK_ROWS,
@@ -28,17 +29,11 @@ from comity.tables.table import (
     Table,
     chunk_rows,
     string_columns,
-    strings,
     text_schema,
     unit_of,
+    with_nested,
 )
-from comity.tables.values import as_json, distinct_names, each, joined
 
-Path = tuple[str, ...]
-"""The keys that lead to a value."""
-
-_PUNCTUATION = re.compile(r"\s*[{:,]\s*")
-_CLOSING = re.compile(r"\s*}")
 _SEARCHED_DEPTH = 8
 
 
@@ -54,102 +49,109 @@ def read_objects(source: Source, format: Format, comments: bool, bound_for: Coll
         with source.rehearsal():
             types = _types(parse(CHUNK_ROWS), typed, source)
     first, chunks = _first_rows(parse(chunk_rows(len(types), source.name)))
-    path = _text_path(first, source) if comments and first else None
+    fields = _text_fields(first, source) if comments and first else []
+    path = fields[0].path if fields and not fields[0].holds_messages else None
 
     columns: list[Path] = [(key,) for key in types]
     # In a spreadsheet, a comment inside the JSON text of its parent would be hard to read.
-    if types and path and len(path) > 1 and not typed and ".".join(path) not in types:
-        columns.insert(list(types).index(path[0]) + 1, path)
-    names = text_schema([".".join(column) for column in columns]).names
-    kinds = [types[column[0]] if len(column) == 1 else pa.string() for column in columns]
-    reader = _Reader(source, format, path, columns, pa.schema(zip(names, kinds, strict=True)))
-    text_index = columns.index(path) if path in columns else None
-    text_name = path and ".".join(path)
+    if types and path and len(path) > 1 and not typed and fields[0].name not in types:
+        columns.insert(columns.index(path[:1]) + 1, path)
+    names = text_schema([Field(column).name for column in columns]).names
+    kinds = [types[str(column[0])] if len(column) == 1 else pa.string() for column in columns]
+    reader = _Reader(source, format, fields, path, columns, pa.schema(zip(names, kinds, strict=True)))
     return Table(
         source,
         format,
         reader.schema,
         map(reader.rows, chunks),
-        text_name or None,
-        text_index,
+        fields,
+        columns.index(path) if path in columns else None,
         reader.rewrite,
         dialect,
-        fields=[".".join(leaf) for leaf in _leaves(first[:SAMPLE_ROWS])],
+        fields=[Field(leaf).name for leaf in _leaves(first[:SAMPLE_ROWS])],
     )
-
-
-def spelled_keys(names: Sequence[str], format: Format) -> list[str]:
-    """What goes before each column's value in an object."""
-    return [f"{_json(name)}: " for name in distinct_names(names, format)]
-
-
-def spelled_objects(keys: Sequence[str], rows: pa.RecordBatch) -> pa.Array:
-    return joined(["{", _members(keys, rows), "}"])
-
-
-def extended(objects: pa.Array, keys: Sequence[str], added: pa.RecordBatch) -> pa.Array:
-    """Add members to the end of each object, and leave the rest as it was written."""
-    opened = pc.ascii_rtrim_whitespace(pc.binary_replace_slice(objects, -1, 2**31 - 1, ""))
-    return joined([opened, pc.if_else(pc.ends_with(opened, "{"), "", ", "), _members(keys, added), "}"])
-
-
-def _members(keys: Sequence[str], rows: pa.RecordBatch) -> pa.Array:
-    """Spell each row as `"a": 1, "b": 2`."""
-    prefixes = strings([keys[0], *(f", {key}" for key in keys[1:])])
-    return joined(list(chain.from_iterable(zip(prefixes, each(rows.columns, as_json), strict=True))))
 
 
 @dataclass(frozen=True)
 class _Reader:
     source: Source
     format: Format
+    fields: list[Field]
     text_path: Path | None
     columns: list[Path]
     schema: pa.Schema
 
     def rows(self, chunk: Chunk) -> Rows:
         originals, records, places, before, chat = chunk
-        texts: list[Any] = []
-        if self.text_path is not None:
-            texts = _values(records, self.text_path)
-            for index in [index for index, text in enumerate(texts) if type(text) is not str]:
-                texts[index] = self._odd_text(chunk, index, texts[index])
-            if None in texts:
-                sound = [text is not None for text in texts]
-                originals, records = list(compress(originals, sound)), list(compress(records, sound))
-                places, texts = list(compress(places, sound)), list(compress(texts, sound))
         keys = list(dict.fromkeys(chain.from_iterable(records)))
-        cells, share = self._cells(records), self.source.share_read()
-        return Rows(cells, texts, places, share, originals, before, keys, chat)
+        if meta.is_export(keys):
+            records = self._decoded(records)
+        faults: dict[int, str] = {}
+        columns = {field: self._texts(records, field, faults) for field in self.fields}
+        texts = columns[self.fields[0]] if self.text_path else [""] * len(records) * bool(self.fields)
+        others = list(
+            zip(*(zip(repeat(field), columns[field]) for field in other_fields(self.fields)), strict=True)
+        )
+        cells, share, unit = self._cells(records), self.source.share_read(), unit_of(self.format)
+        rows = Rows(cells, texts, places, share, originals, before, keys, chat, others)
+        if faults:
+            for index, reason in sorted(faults.items()):
+                self.source.reject(places[index], reason, originals[index], unit=unit)
+            rows = rows.kept(~np.isin(range(len(records)), list(faults)))
+            records = [record for index, record in enumerate(records) if index not in faults]
+        found = {nest: _values(records, nest) for nest in nests(self.fields) if nest[0] in keys}
+        return with_nested(rows, found, self.fields, self.source, unit)
 
-    def rewrite(self, rows: Rows, texts: Mapping[int, str]) -> Rows:
+    def rewrite(self, rows: Rows, edits: Edits) -> Rows:
         originals = list(rows.originals)
-        for index, text in texts.items():
-            originals[index] = _with_value(originals[index], self.text_path or (), text)
+        for index, texts in edits.items():
+            in_bytes = meta.is_export(rows.keys) and meta.is_export(decode(originals[index].strip())[0])
+            spell = meta.spelled if in_bytes else spelled
+            originals[index] = with_values(
+                originals[index], {path: spell(text) for path, text in texts.items()}
+            )
         records = [decode(original.strip())[0] for original in originals] if self.columns else []
-        return replace(rows, originals=originals, cells=self._cells(records))
+        return replace(rows, originals=originals, cells=self._cells(self._decoded(records)))
 
-    def _odd_text(self, chunk: Chunk, index: int, value: Any) -> str | None:
-        """Read a comment that is not a string. Reject its row, and return None, if it is no comment."""
-        path, record = self.text_path or (), chunk.records[index]
-        name, text = ".".join(path), _as_text(value)
-        reason = f"the value of {name!r} is not text. A comment is a JSON string, or null."
-        if value is None and len(path) > 1 and not isinstance(record.get(path[0]), dict | None):
-            text, reason = None, f"the value of {path[0]!r} is not an object that holds {path[1]!r}."
-        elif value is None and path[0] not in record:
-            # Some writers leave out an empty value, but a comment under another key must not pass as clean.
-            keys = [key for key, other in record.items() if type(other) is str]
-            if others := text_candidates(keys, self.source.options.text_column):
-                text = None
-                reason = (
-                    f"this row has {quoted(keys[others[0]])} where others have {name!r}. "
-                    "Use one key for the comment throughout."
-                )
-        if text is None:
-            self.source.reject(chunk.places[index], reason, chunk.originals[index], unit=unit_of(self.format))
-        return text
+    def _decoded(self, records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        try:
+            return [meta.decoded(record) if meta.is_export(record) else record for record in records]
+        except RecursionError as error:
+            raise InputError(f"{self.source.name}: a value is nested too deeply.") from error
 
-    def _cells(self, records: list[dict[str, Any]]) -> pa.RecordBatch:
+    def _texts(self, records: list[dict[str, Any]], field: Field, faults: dict[int, str]) -> list[Any]:
+        """Read a field of each record. Where it is not what it should be, put the reason in `faults`."""
+        values, usual = _values(records, field.path), list if field.holds_messages else str
+        for index in [index for index, value in enumerate(values) if type(value) is not usual]:
+            value = values[index]
+            values[index] = _as_text(value)
+            if value is None and (reason := self._why_missing(records[index], field)):
+                faults[index] = reason
+            elif values[index] is None:
+                kind = "a list of messages" if field.holds_messages else "a JSON string"
+                faults[index] = f"the value of {field.name!r} is not text. It should be {kind}, or null."
+        return values
+
+    def _why_missing(self, record: dict[str, Any], field: Field) -> str | None:
+        """Some writers leave out an empty value, but a comment under another key must not pass as clean."""
+        key, *within = field.path
+        # A boost on Mastodon has a link in place of the post.
+        if within and not isinstance(record.get(str(key)), dict | None) and record.get("type") != "Announce":
+            return f"the value of {key!r} is not an object that holds {within[0]!r}."
+        if any(other.path[0] in record for other in self.fields):
+            return None
+        wanted = self.source.options.text_column and field.name
+        keys = [name for name, value in record.items() if type(value) is str]
+        others = [keys[index] for index in text_candidates(keys, wanted)]
+        others += [name for name, value in record.items() if not wanted and _are_messages(name, value)]
+        if others:
+            return (
+                f"this row has {quoted(others[0])} where others have {field.name!r}. "
+                "Use one key for the comment throughout."
+            )
+        return None
+
+    def _cells(self, records: list[dict[Any, Any]]) -> pa.RecordBatch:
         if not self.columns:
             return pa.record_batch([], schema=self.schema)
         width = len(self.columns)
@@ -160,7 +162,7 @@ class _Reader:
             flat = [_as_text(text) if type(text) is list else text for text in texts]
             values[self.columns.index(self.text_path) :: width] = flat
         try:
-            cells = [value if value is None or isinstance(value, str) else _json(value) for value in values]
+            cells = [value if value is None or isinstance(value, str) else spelled(value) for value in values]
         except RecursionError as error:
             raise InputError(f"{self.source.name}: a value is nested too deeply for a table.") from error
         columns = zip(string_columns(cells, width), self.schema.types, strict=True)
@@ -178,10 +180,10 @@ def _first_rows(chunks: Iterator[Chunk]) -> tuple[list[dict[str, Any]], Iterator
     return [], iter(ahead)
 
 
-def _text_path(records: list[dict[str, Any]], source: Source) -> Path:
-    wanted = source.options.text_column
-    paths = _leaves(records[:SAMPLE_ROWS])
-    if not text_candidates([".".join(path) for path in paths], wanted):
+def _text_fields(records: list[dict[str, Any]], source: Source) -> list[Field]:
+    options, paths = source.options, _leaves(records[:SAMPLE_ROWS])
+    names = [Field(path).name for path in paths]
+    if not all(text_candidates(names, wanted) for wanted in (options.text_column, *options.more_columns)):
         paths = _leaves(records)
 
     def sample(index: int) -> list[str]:
@@ -189,7 +191,17 @@ def _text_path(records: list[dict[str, Any]], source: Source) -> Path:
         values = _values(records[:SAMPLE_ROWS], paths[index])
         return ["0" if value == [] or (text := _as_text(value)) is None else text for value in values]
 
-    return paths[find_text([".".join(path) for path in paths], wanted, source.name, sample)]
+    def is_list(index: int) -> bool:
+        lists = [value for value in _values(records, paths[index]) if type(value) is list]
+        if is_chat_name(Field(paths[index]).name):
+            return bool(lists)
+        return options.text_column is not None and any(_as_text(value) is None for value in lists)
+
+    return choose_fields(paths, options, source.name, sample, is_list)
+
+
+def _are_messages(key: str, value: Any) -> bool:
+    return type(value) is list and bool(value) and is_chat_name(key)
 
 
 def _leaves(records: Sequence[dict[str, Any]]) -> list[Path]:
@@ -211,7 +223,7 @@ def _leaves(records: Sequence[dict[str, Any]]) -> list[Path]:
     return [path for path, has_value in filled.items() if has_value or path not in parents]
 
 
-def _values(records: Sequence[dict[str, Any]], path: Path) -> list[Any]:
+def _values(records: Sequence[dict[Any, Any]], path: Path) -> list[Any]:
     values = [record.get(path[0]) for record in records]
     for key in path[1:]:
         values = [value.get(key) if type(value) is dict else None for value in values]
@@ -227,37 +239,7 @@ def _as_text(value: Any) -> str | None:
         return "".join(pieces) if all(type(piece) is str for piece in pieces) else None
     if type(value) is dict:
         return None
-    return "" if value is None else str(value) if isinstance(value, str) else _json(value)
-
-
-def _with_value(written: str, path: Path, value: str) -> str:
-    """Replace one value of a sound JSON object, and leave the rest as it was written."""
-
-    def following(at: int) -> tuple[Any, int, int]:
-        gap = _PUNCTUATION.match(written, at)
-        start = gap.end() if gap else at
-        item, end = decode(written, start)
-        return item, start, end
-
-    pieces, done, end = [], 0, 0
-    while not _CLOSING.match(written, end):
-        name, _, end = following(end)
-        old, start, end = following(end)
-        if name == path[0] and (len(path) == 1 or (type(old) is dict and old)):
-            new = _json(value) if len(path) == 1 else _with_value(written[start:end], path[1:], value)
-            pieces += [written[done:start], new]
-            done = end
-    return "".join([*pieces, written[done:]])
-
-
-def _json(value: Any) -> str:
-    if isinstance(value, Integer | Real):
-        return value
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_json, value)) + "]"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_json(key)}: {_json(item)}" for key, item in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False)
+    return "" if value is None else str(value) if isinstance(value, str) else spelled(value)
 
 
 def _types(chunks: Iterator[Chunk], typed: bool, source: Source) -> dict[str, pa.DataType]:

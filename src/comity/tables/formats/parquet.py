@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from comity.errors import InputError
-from comity.tables.columns import find_text
 from comity.tables.compression import check_unpacked
 from comity.tables.errors import OptionError
+from comity.tables.fields import Field, choose_fields, nests
 from comity.tables.formats import Format
+from comity.tables.nested import column_at, is_list, is_text, leaves, texts_of, values_of
 from comity.tables.source import Source, is_decoded
 from comity.tables.table import (
     CHUNK_CHARACTERS,
@@ -26,16 +26,13 @@ from comity.tables.table import (
     Rows,
     Table,
     chunk_rows,
-    with_values,
+    other_columns,
+    with_nested,
 )
 from comity.tables.values import distinct_names
 
-Path = tuple[int, ...]
-"""The index of a column, and of each field within it."""
-
 _DECODED_ROWS = 128
 _ROW_GROUP_BYTES = 32_000_000
-_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.null())
 
 # Programs that store a schema of their own believe it over the file's, and would not see new columns.
 _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
@@ -56,7 +53,12 @@ def read_parquet(source: Source, comments: bool) -> Table:
         limit = chunk_rows(len(schema), source.name)
         batches = _batches(source, file, limit)
         first = next(batches, None)
-        name, path = _text_field(source, schema, first) if comments else (None, ())
+        types = dict(leaves(pa.struct(schema)))
+        fields = _text_fields(source, schema, first) if comments else []
+        # A nest that is a record is not a leaf itself, but leads to some.
+        nested = {path[:depth] for path in types for depth in range(1, len(path))}
+        nested |= {path for path, type in types.items() if is_list(type)}
+        present = [nest for nest in nests(fields) if nest in nested]
 
     def chunks() -> Iterator[Rows]:
         cells, done = first, 0
@@ -64,17 +66,19 @@ def read_parquet(source: Source, comments: bool) -> Table:
             while cells is not None:
                 places = range(done + 1, done + len(cells) + 1)
                 done += len(cells)
-                rows = _with_comments(source, Rows(cells, [], places, done / file.metadata.num_rows), path)
+                rows = _with_comments(source, Rows(cells, [], places, done / file.metadata.num_rows), fields)
                 rows.cells.validate(full=True)
-                yield rows
+                rows = replace(rows, others=other_columns(rows.cells, fields))
+                found = {nest: values_of(column_at(rows.cells, nest)) for nest in present}
+                yield with_nested(rows, found, fields, source, "row")
                 cells = next(batches, None)
 
-    def rewrite(rows: Rows, texts: Mapping[int, str]) -> Rows:
-        column = _with_texts(rows.cells.column(path[0]), path[1:], texts)
-        return replace(rows, cells=rows.cells.set_column(path[0], schema.field(path[0]), column))
-
-    text_index = path[0] if len(path) == 1 else None
-    return Table(source, Format.PARQUET, schema, chunks(), name, text_index, rewrite, Dialect(int96=int96))
+    text_index = schema.get_field_index(fields[0].path[0]) if fields and len(fields[0].path) == 1 else None
+    choices = [Field(path).name for path, type in types.items() if is_text(type) or is_list(type)]
+    dialect = Dialect(int96=int96)
+    return Table(
+        source, Format.PARQUET, schema, chunks(), fields, text_index, dialect=dialect, fields=choices
+    )
 
 
 @contextmanager
@@ -172,67 +176,39 @@ def _batches(source: Source, file: pq.ParquetFile, limit: int) -> Iterator[pa.Re
             yield pa.concat_batches(held)
 
 
-def _text_field(source: Source, schema: pa.Schema, first: pa.RecordBatch | None) -> tuple[str, Path]:
-    fields = list(_leaves(pa.struct(schema), "", ()))
-    names = [name for name, _, _ in fields]
+def _text_fields(source: Source, schema: pa.Schema, first: pa.RecordBatch | None) -> list[Field]:
+    found = list(leaves(pa.struct(schema)))
+    paths, types = [path for path, _ in found], [type for _, type in found]
 
     def sample(index: int) -> list[str]:
-        _, path, type = fields[index]
-        if not _is_text(type):
+        if not is_text(types[index]):
             return ["0"]
-        return [] if first is None else _texts(_column(first[:_DECODED_ROWS], path))
+        # Of two columns with one name, neither can be chosen.
+        unique = schema.names.count(paths[index][0]) == 1
+        return texts_of(column_at(first[:_DECODED_ROWS], paths[index])) if first and unique else []
 
-    name, path, type = fields[find_text(names, source.options.text_column, source.name, sample)]
-    if not _is_text(type):
-        message = (
-            f"{source.name}: the column {name!r} holds {type}, not text. Choose another with --text-column."
-        )
-        raise OptionError(message, "text_column", [name for name, _, type in fields if _is_text(type)])
-    return name, path
-
-
-def _leaves(struct: pa.DataType, prefix: str, parent: Path) -> Iterator[tuple[str, Path, pa.DataType]]:
-    for index, field in enumerate(struct):
-        if pa.types.is_struct(field.type):
-            yield from _leaves(field.type, f"{prefix}{field.name}.", (*parent, index))
-        else:
-            yield prefix + field.name, (*parent, index), field.type
+    fields = choose_fields(paths, source.options, source.name, sample, lambda index: is_list(types[index]))
+    for field in fields:
+        if not (field.holds_messages or is_text(type := types[paths.index(field.path)])):
+            raise OptionError(
+                f"{source.name}: the column {field.name!r} holds {type}, not text. "
+                "Choose another with --text-column.",
+                "text_column",
+                [Field(path).name for path, type in found if is_text(type)],
+            )
+    return fields
 
 
-def _is_text(type: pa.DataType) -> bool:
-    return (type.value_type if pa.types.is_dictionary(type) else type) in _TEXT_TYPES
-
-
-def _column(cells: pa.RecordBatch, path: Path) -> pa.Array:
-    column = cells.column(path[0])
-    return pc.struct_field(column, list(path[1:])) if path[1:] else column
-
-
-def _texts(column: pa.Array) -> list[str]:
-    """Read comments, with a lone surrogate for each byte that is not UTF-8."""
-    try:
-        return list(column.cast(pa.large_string()).fill_null("").to_pylist())
-    except (pa.ArrowInvalid, UnicodeDecodeError):
-        values = column.cast(pa.large_binary()).fill_null(b"").to_pylist()
-        return [value.decode("utf-8", "surrogateescape") for value in values]
-
-
-def _with_comments(source: Source, rows: Rows, path: Path) -> Rows:
-    if not path:
+def _with_comments(source: Source, rows: Rows, fields: Sequence[Field]) -> Rows:
+    if not fields:
         return rows
-    rows = replace(rows, texts=_texts(_column(rows.cells, path)))
+    if fields[0].holds_messages:
+        return replace(rows, texts=[""] * len(rows.places))
+    rows = replace(rows, texts=texts_of(column_at(rows.cells, fields[0].path)))
     sound = np.fromiter(map(is_decoded, rows.texts), np.bool_)
     for row in np.flatnonzero(~sound).tolist():
         source.reject(rows.places[row], "the comment is not UTF-8 text.", rows.texts[row], unit="row")
     return rows.kept(sound)
-
-
-def _with_texts(column: pa.Array, path: Path, texts: Mapping[int, str]) -> pa.Array:
-    if not path:
-        return with_values(column, texts)
-    fields = [column.field(index) for index in range(column.type.num_fields)]
-    fields[path[0]] = _with_texts(fields[path[0]], path[1:], texts)
-    return pa.StructArray.from_arrays(fields, fields=list(column.type), mask=column.is_null())
 
 
 @contextmanager

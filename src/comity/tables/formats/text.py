@@ -11,8 +11,10 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from comity.errors import InputError
 from comity.tables.columns import text_candidates
 from comity.tables.errors import Notice
+from comity.tables.fields import Field
 from comity.tables.formats import TITLES, Format
 from comity.tables.source import Source
 from comity.tables.table import CHUNK_CHARACTERS, CHUNK_ROWS, Dialect, Rows, Table, strings, text_schema
@@ -25,6 +27,10 @@ _LINES_COMPARED = 20
 def read_text(source: Source) -> Table:
     """Every line is a comment, even an empty one, so that row numbers stay line numbers."""
     schema = text_schema(["text"])
+    if source.options.roles or source.options.more_columns:
+        raise InputError(
+            f"{source.name} is read as plain text, which has no roles or columns to choose among."
+        )
 
     def chunks() -> Iterator[Rows]:
         numbered = enumerate(source.lines(), 1)
@@ -57,7 +63,7 @@ def read_text(source: Source) -> Table:
         Format.TEXT,
         schema,
         chunks(),
-        "text",
+        [Field(("text",))],
         0,
         dialect=Dialect(source.encoding()),
         notices=notices,
