@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import IO, Self, cast
 from zipfile import BadZipFile
 
 import numpy as np
@@ -20,7 +20,7 @@ from comity.tables.formats.delimited import unguarded
 from comity.tables.labelled.values import INVALID
 from comity.tables.options import ReadOptions
 from comity.tables.reader import is_archive, read_table
-from comity.tables.source import Source, open_source
+from comity.tables.source import Borrowed, Source, open_source
 from comity.tables.table import Rows, Table
 from comity.text.arrays import Doubles, Int64s
 
@@ -130,7 +130,8 @@ def open_one(path: str | os.PathLike[str], options: ReadOptions) -> Iterator[Sou
                 file = archive.open(names[0])
             except BadZipFile as error:
                 raise InputError(f"{source.name} is damaged ({error}). Get a whole copy.") from error
-            with file, open_source(file, options, f"{source.name}/{names[0]}") as member:
+            name = f"{source.name}/{names[0]}"
+            with file, open_source(cast(IO[bytes], Borrowed(file, name)), options, name) as member:
                 yield member
 
 
