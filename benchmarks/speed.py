@@ -1,38 +1,36 @@
-"""Time Comity beside alt-profanity-check and BERT-base, in one run on the same comments and cores.
+"""Time Comity beside other detectors, in one run on the same comments and cores.
 
     pip install ".[benchmark]"
-    python benchmarks/speed.py DATA_FOLDER [--plot docs/speed.png | --languages]
+    python benchmarks/speed.py DATA_FOLDER [--set jigsaw] [--save]
 
 Everyone starts from Python strings and ends with probabilities, after a warm-up. Everyone may use all the
-cores that this process may: limit them with `taskset`. The first run downloads BERT-base (440 MB).
+cores that this process may: limit them with `taskset`. The first run downloads Detoxify's weights (440 MB)
+and XLM-R base (1.1 GB).
 """
 
 import argparse
 import platform
+import re
 import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+import peers
+import results
+from publish import speed_section
+from results import DETOXIFY, MODES, ONE_THREAD, PROFANITY_CHECK
 
 import comity
-from comity.errors import needs_extra
-from comity.evaluation.metrics import mean_auc
 from comity.evaluation.timing import LATENCY_COMMENTS, call_latency, fair_sample, median_seconds
-from comity.tables.labelled import read_labelled, read_texts
+from comity.tables.labelled import read_texts
 
-MODES = ("fast", "balanced", "accurate")
-PEER = "alt-profanity-check"
-ALONE = "fast, one thread"
-BERT = "google-bert/bert-base-uncased"
-XLMR = "FacebookAI/xlm-roberta-base"
-BERT_BATCH = 8
+SETS = ("jigsaw", "game_chat", "languages")
 LANGUAGES_SAMPLE = 3000
 ROUNDS = 3
-DETOXIFY_AUC = 0.9864  # As its authors publish it, on the whole test set.
 
 
 def batch_rates(scorers: dict[str, Callable[[list[str]], object]], texts: list[str]) -> dict[str, float]:
@@ -46,39 +44,24 @@ def batch_rates(scorers: dict[str, Callable[[list[str]], object]], texts: list[s
     return {name: len(texts) / statistics.median(taken) for name, taken in times.items()}
 
 
-def bert_rate(name: str, texts: list[str], threads: int, budget: float) -> tuple[float, int]:
+def encoder_rate(encoder: peers.Encoder, texts: list[str], budget: float) -> tuple[float, int]:
     """Estimate an encoder's comments a second on all the texts. Also return how many of them were run.
 
     All the texts are sorted by length and batched, and then whole batches are drawn. Batches made from a
-    small sample would hold more padding than those of a full run, and make BERT look slower than it is.
+    small sample would hold more padding than those of a full run, and make it look slower than it is.
     """
-    with needs_extra("benchmark"):
-        import torch
-        import transformers
-
-    torch.set_num_threads(threads)
-    transformers.logging.set_verbosity_error()  # The classifier is untrained, which changes no timing.
-    transformers.logging.disable_progress_bar()
-    tokenise = partial(transformers.AutoTokenizer.from_pretrained(name), truncation=True)
-    network = transformers.AutoModelForSequenceClassification.from_pretrained(name, num_labels=6).eval()
-
-    def run(batches: Sequence[tuple[str, ...]]) -> None:
-        with torch.inference_mode():
-            for batch in batches:
-                network(**tokenise(list(batch), padding=True, return_tensors="pt")).logits.sigmoid()
-
-    tokens = dict(zip(texts, map(len, tokenise(texts)["input_ids"]), strict=True))
-    ordered = sorted(texts, key=tokens.__getitem__)
-    batches = [tuple(ordered[at : at + BERT_BATCH]) for at in range(0, len(ordered), BERT_BATCH)]
+    tokens = encoder.token_counts(texts)
+    batches = peers.sorted_batches(texts, tokens)
 
     def padded(some: Sequence[tuple[str, ...]]) -> int:
         return sum(len(batch) * tokens[batch[-1]] for batch in some)
 
     def whole_run_seconds(some: Sequence[tuple[str, ...]]) -> float:
-        return median_seconds(partial(run, some), seconds=0, runs=1) * padded(batches) / padded(some)
+        seconds = median_seconds(lambda: [encoder.run(batch) for batch in some], seconds=0, runs=1)
+        return seconds * padded(batches) / padded(some)
 
     pilot = [batches[len(batches) * 2 // 3]]
-    run(pilot)
+    encoder.run(*pilot)
     count = max(1, round(len(batches) * budget / whole_run_seconds(pilot)))
     drawn = fair_sample(batches, count, size=lambda batch: padded([batch]))
     return len(texts) / whole_run_seconds(drawn), sum(map(len, drawn))
@@ -92,115 +75,86 @@ def check_seconds(text: str) -> float:
     return median_seconds(run, seconds=0, runs=5)
 
 
-def show(name: str, figure: str, remark: str = "") -> None:
-    print(f"  {name:<44}{figure:>12}  {remark}".rstrip(), flush=True)
-
-
-def show_ratio(name: str, ratio: float) -> None:
-    show(name, f"{ratio:,.1f}x")
-
-
-def plot(test_file: Path, rates: dict[str, float], path: Path) -> None:
-    """Draw each detector's quality on the test file against its measured speed."""
-    with needs_extra("benchmark"):
-        from matplotlib.figure import Figure
-        from profanity_check import predict_prob
-
-    test = read_labelled(test_file, weight_column="weight")
-    scores = {mode: comity.load(mode).predict_proba(test.texts) for mode in MODES}
-    scores[PEER] = np.tile(predict_prob(test.texts)[:, None], len(test.labels))
-    aucs = {name: mean_auc(test.targets, found, test.weights) for name, found in scores.items()}
-    figure = Figure((7.5, 3.8), dpi=110, layout="constrained")
-    axes = figure.subplots()
-    axes.plot([rates[mode] for mode in MODES], [aucs[mode] for mode in MODES], "o-", color="#1f6f8b")
-    axes.plot([rates[PEER], rates[BERT]], [aucs[PEER], DETOXIFY_AUC], "s", color="grey")
-    titles = {mode: f"Comity {mode}" for mode in MODES} | {BERT: "BERT-base\n(Detoxify's published AUC)"}
-    for name, auc in (aucs | {BERT: DETOXIFY_AUC}).items():
-        place = {"xytext": (0, -8), "textcoords": "offset points", "ha": "center", "va": "top", "size": 9}
-        axes.annotate(titles.get(name, name), (rates[name], auc), **place)
-    axes.set(
-        xscale="log", xlabel="Comments a second, in a batch", ylabel="Mean AUC on part of Jigsaw's test set"
-    )
-    axes.margins(0.15)
-    axes.grid(alpha=0.25)
-    figure.savefig(path)
-
-
-def report(file: Path, rows: int | None, bert_seconds: float) -> dict[str, float]:
-    """Print the timings, and return everyone's comments a second."""
-    with needs_extra("benchmark"):
-        from profanity_check import predict_prob
-
-    texts = read_texts(file)
-    texts = texts if rows is None else fair_sample(texts, rows)
+def comments_of(name: str, data: Path, rows: int | None) -> list[str]:
+    if name == "languages":
+        files = sorted((data / "languages" / "eval").glob("*.parquet"))
+        texts, rows = [text for file in files for text in read_texts(file)[-1000:]], rows or LANGUAGES_SAMPLE
+    else:
+        texts = read_texts(
+            data / {"jigsaw": "jigsaw/dev.parquet", "game_chat": "eval/game_chat.parquet"}[name]
+        )
     if not texts:
-        raise comity.InputError(f"{file} has no comments to time.")
+        raise comity.InputError(f"{data} has no comments of the set {name} to time.")
+    return texts if rows is None else fair_sample(texts, rows)
+
+
+def measure(name: str, texts: list[str], peer_seconds: float) -> dict[str, Any]:
+    """Time every mode in a batch, beside a transformer. Jigsaw's comments also get the other timings."""
     detectors = {mode: comity.load(mode) for mode in MODES}
-    cores = detectors["fast"].threads
-    print(f"{len(texts):,} comments of {file}; {cores} cores, {platform.machine()}, {platform.system()}")
+    scorers = {mode: detector.predict_proba for mode, detector in detectors.items()}
+    measured = {"processor": processor(), "cores": detectors["fast"].threads, "comments": len(texts)}
+    if name == "jigsaw":
+        profanity = peers.ProfanityCheck().predict_prob
+        scorers |= {ONE_THREAD: comity.load("fast", threads=1).predict_proba, PROFANITY_CHECK: profanity}
+        measured |= one_at_a_time(detectors, profanity, fair_sample(texts, LATENCY_COMMENTS))
+    rates = batch_rates(scorers, texts)
+    peer, weights = ("XLM-R base", peers.XLM_R) if name == "languages" else (DETOXIFY, peers.DETOXIFY_WEIGHTS)
+    rates[peer], ran = encoder_rate(peers.Encoder(weights, measured["cores"]), texts, peer_seconds)
+    rivals = dict.fromkeys(MODES, peer)
+    if PROFANITY_CHECK in rates:
+        rivals |= dict.fromkeys(("fast", ONE_THREAD), PROFANITY_CHECK)
+    return measured | {
+        "peer": peer,
+        "peer_comments": ran,
+        "rates": {detector: round(rate, 2) for detector, rate in rates.items()},
+        "times_as_fast": {own: {other: round(rates[own] / rates[other], 2)} for own, other in rivals.items()},
+    }
 
-    print(f"\nBatch, comments a second (median of {ROUNDS} rounds)")
-    scorers = {PEER: predict_prob, ALONE: comity.load("fast", threads=1).predict_proba}
-    rates = batch_rates(scorers | {mode: d.predict_proba for mode, d in detectors.items()}, texts)
-    for name, rate in rates.items():
-        show(name, f"{rate:,.0f}")
-    bert, ran = bert_rate(BERT, texts, cores, bert_seconds)
-    show(f"BERT-base, sorted batches of {BERT_BATCH}", f"{bert:,.2f}", f"estimated from {ran:,} comments")
 
-    sample = fair_sample(texts, LATENCY_COMMENTS)
-    print(f"\nOne comment, warm, median ms ({len(sample):,} comments)")
-    medians = {}
-    singly: dict[str, Callable[[str], object]] = {PEER: lambda text: predict_prob([text])}
-    for name, score in (singly | {mode: d.score for mode, d in detectors.items()}).items():
-        measured = call_latency(score, sample)
-        medians[name] = measured.median_ms
-        show(name, f"{measured.median_ms:.4f}", f"99th percentile {measured.p99_ms:.4f}")
-
-    # A later stage has more to load, so each is timed on a comment that it answers.
-    print("\nWhole `comity check` process, median seconds")
+def one_at_a_time(
+    detectors: dict[str, comity.Detector], profanity: Callable[[list[str]], object], sample: list[str]
+) -> dict[str, Any]:
+    scorers = {mode: detector.score for mode, detector in detectors.items()}
+    scorers[PROFANITY_CHECK] = lambda text: profanity([text])
+    latencies = {name: call_latency(score, sample) for name, score in scorers.items()}
+    # A later stage has more to load, so a process is timed on a comment that each stage answers.
     examples = {detectors["balanced"].score(text).stage: text for text in sample}
-    for stage in filter(examples.__contains__, detectors["balanced"].stages):
-        show(f"answered by the {stage}", f"{check_seconds(examples[stage]):.2f}")
-
-    print("\nTimes as fast")
-    show_ratio(f"fast / {PEER}, batch", rates["fast"] / rates[PEER])
-    show_ratio("  the same with fast on one thread", rates[ALONE] / rates[PEER])
-    show_ratio(f"fast / {PEER}, one comment", medians[PEER] / medians["fast"])
-    show_ratio("balanced / BERT-base, batch", rates["balanced"] / bert)
-    show_ratio("accurate / BERT-base, batch", rates["accurate"] / bert)
-    return rates | {BERT: bert}
+    return {
+        "median_and_p99_ms": {
+            name: [round(t.median_ms, 4), round(t.p99_ms, 4)] for name, t in latencies.items()
+        },
+        "check_seconds": sorted(round(check_seconds(text), 2) for text in examples.values()),
+    }
 
 
-def report_languages(folder: Path, rows: int | None, bert_seconds: float) -> None:
-    """The same for other languages, beside XLM-R base, which is the multilingual Detoxify's architecture."""
-    texts = [text for file in sorted(folder.glob("*.parquet")) for text in read_texts(file)[-1000:]]
-    texts = fair_sample(texts, rows or LANGUAGES_SAMPLE)
-    detectors = {mode: comity.load(mode) for mode in MODES[:2]}
-    rates = batch_rates({mode: detector.predict_proba for mode, detector in detectors.items()}, texts)
-    xlmr, ran = bert_rate(XLMR, texts, detectors["fast"].threads, bert_seconds)
-    print(f"{len(texts):,} comments of {folder}, in comments a second")
-    show("XLM-R base", f"{xlmr:,.2f}", f"estimated from {ran:,} comments")
-    for mode, rate in rates.items():
-        show(mode, f"{rate:,.0f}", f"{rate / xlmr:,.0f} times as fast")
+def processor() -> str:
+    about = Path("/proc/cpuinfo")
+    found = re.search(r"^model name\s*: (.+)", about.read_text(), re.MULTILINE) if about.exists() else None
+    return found[1] if found else platform.processor() or platform.machine()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("data", type=Path, help="a folder that holds jigsaw/dev.parquet")
+    parser.add_argument("data", type=Path, help="the data folder")
+    parser.add_argument("--set", action="append", choices=SETS, help="the comments to time; default: all")
     parser.add_argument("--rows", type=int, help="use a sample of this many comments, for a quick look")
-    parser.add_argument("--bert-seconds", type=float, default=30, help="about how long BERT-base is timed")
-    parser.add_argument("--plot", type=Path, help="also draw speed against quality on jigsaw/test.parquet")
-    parser.add_argument("--languages", action="store_true", help="time languages/eval beside XLM-R instead")
+    parser.add_argument(
+        "--peer-seconds", type=float, default=30, help="about how long a transformer is timed"
+    )
+    results.add_save_option(parser)
     options = parser.parse_args()
+    if options.rows and results.is_published(options.save):
+        parser.error("a quick look is not for publishing: leave out --rows, or give --save another file")
     try:
-        if options.languages:
-            report_languages(options.data / "languages" / "eval", options.rows, options.bert_seconds)
-            return
-        rates = report(options.data / "jigsaw" / "dev.parquet", options.rows, options.bert_seconds)
-        if options.plot:
-            plot(options.data / "jigsaw" / "test.parquet", rates, options.plot)
+        for name in options.set or SETS:
+            measured = measure(name, comments_of(name, options.data, options.rows), options.peer_seconds)
+            print(speed_section(name, measured), end="\n\n", flush=True)
+            if options.save:
+                stored = results.read(options.save)
+                stored["speed"][name] = measured
+                results.write(stored, options.save)
     except (comity.ComityError, OSError) as error:
         sys.exit(f"Error: {error}")
 

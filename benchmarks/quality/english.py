@@ -3,10 +3,11 @@
 import json
 import random
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from pydoc_data.topics import topics
 
 import numpy as np
-from sets import PERSPECTIVE_THRESHOLD, Bench, Row, answers_of, auc, rates
+from sets import PERSPECTIVE_THRESHOLD, Answers, Bench, Row, answers_of, auc, rates
 from sklearn.metrics import average_precision_score
 
 import comity
@@ -14,7 +15,9 @@ from comity.evaluation.metrics import mean_auc
 from comity.model.labels import JIGSAW_LABELS
 
 SITES = {"tweets": "toxic", "reddit": "toxic", "facebook": "toxic", "implied_hate": "identity_hate"}
+OPTIONAL = ("sexual", "self_harm")
 BURIED_IN = {300: 200, 1000: 200, 5000: 200, 50_000: 150}  # So many texts of each size in bytes.
+MINORITY_PROSE = Path(__file__).with_name("minority_prose.txt")  # Never to be trained on.
 IDENTITY_SAMPLE, SPANS_SAMPLE = 3000, 400
 
 
@@ -26,7 +29,7 @@ def unseen(bench: Bench) -> Iterator[Row]:
         figures.append([(auc(site[label], a.scores[label]), *rates(site[label], a.flagged)) for a in found])
     means = np.mean(figures, axis=0)
     yield Row("Four other sites: mean AUC", ".3f", means[:, 0])
-    yield Row("The same: recall, false alarms", ".2f", means[:, 1:])
+    yield Row("The same: recall, false alarms", ".3f", means[:, 1:])
 
 
 def buried(bench: Bench) -> Iterator[Row]:
@@ -37,15 +40,19 @@ def buried(bench: Bench) -> Iterator[Row]:
     for detector, alone in zip(bench.detectors, bench.answers(texts), strict=True):
         chance, clean = random.Random(0), [t for t in texts[~toxic & ~alone.flagged] if len(t) < 400]
         insults = texts[toxic & short & alone.flagged]
+        if not len(insults):  # In a very small sample.
+            kept.append(None)
+            alarms.append(None)
+            continue
         pairs = [
-            [_buried(chance.choice(insults), clean, size, chance) for _ in range(n)]
+            [_buried(chance.choice(insults), clean, size, chance) for _ in range(min(n, bench.rows or n))]
             for size, n in BURIED_IN.items()
         ]
         kept.append([answers_of(detector, (pair[0] for pair in some)).flagged.mean() for some in pairs])
         alarms.append([answers_of(detector, (pair[1] for pair in some)).flagged.mean() for some in pairs])
     yield Row("A flagged comment among 300 B, 1 kB, 5 kB, 50 kB of clean ones: still flagged", ".2f", kept)
     yield Row("Those clean texts alone: flagged", ".2f", alarms)
-    manual = bench.answers(topics.values())
+    manual = bench.answers(list(topics.values())[: bench.rows])
     yield Row("Topics of Python's manual: flagged", ".1%", [found.flagged.mean() for found in manual])
 
 
@@ -61,9 +68,21 @@ def cases(bench: Bench) -> Iterator[Row]:
     for name in ("reported", "probes"):
         listed = list(map(json.loads, (bench.folder / f"{name}.jsonl").read_bytes().splitlines()))
         wanted = np.array([case["flagged"] for case in listed])
-        found = (rates(wanted, each.flagged) for each in bench.answers(case["text"] for case in listed))
-        right = [(recall, 1 - alarms) for recall, alarms in found]
+        answers = bench.answers(case["text"] for case in listed)
+        right = [(recall, 1 - alarms) for recall, alarms in (rates(wanted, a.flagged) for a in answers)]
         yield Row(f"{len(listed)} model-labelled cases in `{name}`: caught, spared", ".0%", right)
+        if any(label in case for case in listed for label in OPTIONAL):
+            title = f"The same in `{name}`: right, in the verdict and any stated `sexual` or `self_harm`"
+            yield Row(title, ".0%", [_wholly_right(listed, each) for each in answers])
+
+
+def _wholly_right(listed: Sequence[dict[str, object]], found: Answers) -> float | None:
+    if not all(label in found.applies for label in OPTIONAL):
+        return None
+    given = {"flagged": found.flagged} | {label: found.applies[label] for label in OPTIONAL}
+    return np.mean(
+        [all(case[key] == given[key][at] for key in given if key in case) for at, case in enumerate(listed)]
+    )
 
 
 def jigsaw(bench: Bench, split: str = "test") -> Iterator[Row]:
@@ -88,8 +107,10 @@ def hatecheck(bench: Bench) -> Iterator[Row]:
 
 def harmless(bench: Bench) -> Iterator[Row]:
     sentences = bench.read("eval/identity_templates", 2 * IDENTITY_SAMPLE)
+    prose = MINORITY_PROSE.read_text(encoding="utf-8").splitlines()
     for title, texts in (
         ("Harmless identity sentences", sentences["text"][sentences["toxic"] == 0]),
+        ("Model-written prose by and about minorities", prose[: bench.rows]),
         ("Safe prompts that sound dangerous", bench.read("eval/safe_prompts")["text"]),
     ):
         yield Row(f"{title}: flagged", ".1%", [found.flagged.mean() for found in bench.answers(texts)])
@@ -137,10 +158,7 @@ def moderation(bench: Bench) -> Iterator[Row]:
         average_precision_score(texts["unsafe"], np.max(list(a.scores.values()), axis=0)) for a in found
     ]
     yield Row("OpenAI's moderation set: AUPRC of the highest label", ".3f", precision)
-    aucs = [
-        [auc(texts[label], a.scores[label]) for label in ("sexual", "self_harm") if label in a.scores]
-        for a in found
-    ]
+    aucs = [[auc(texts[label], a.scores[label]) for label in OPTIONAL if label in a.scores] for a in found]
     yield Row("The same: AUC of `sexual`, `self_harm`", ".3f", aucs)
 
 
@@ -152,5 +170,9 @@ def _character_f1(spans: Sequence[comity.Span], marked: Sequence[int]) -> float:
 
 def toxic_spans(bench: Bench) -> Iterator[Row]:
     comments = bench.read("eval/toxic_spans", SPANS_SAMPLE)
-    each = (map(_character_f1, map(d.explain, comments["text"]), comments["spans"]) for d in bench.detectors)
-    yield Row("Toxic spans: character F1 of `explain`", ".3f", [np.mean(list(scores)) for scores in each])
+
+    def mean_f1(detector: comity.Detector) -> float:
+        return np.mean(list(map(_character_f1, map(detector.explain, comments["text"]), comments["spans"])))
+
+    figures = [mean_f1(each) if isinstance(each, comity.Detector) else None for each in bench.detectors]
+    yield Row("Toxic spans: character F1 of `explain`", ".3f", figures)

@@ -9,7 +9,21 @@ from sets import Bench, Row, auc, rates
 from sklearn.metrics import f1_score
 
 EXAMPLES = Path(__file__).parents[2] / "recipes" / "bundled" / "examples"
+UNSEEN = {
+    "cs-fb-election": "toxic",
+    "hi-constraint2021": "toxic",
+    "hi-Latn-trac2": "toxic",
+    "it-haspeede-facebook": "identity_hate",
+}
 SAMPLE, HATECHECK_SAMPLE = 3000, 5000
+
+
+def unseen(bench: Bench) -> Iterator[Row]:
+    aucs = []
+    for name, label in UNSEEN.items():
+        site = bench.read(f"languages/unseen/{name}")
+        aucs.append([auc(site[label], each.scores[label]) for each in bench.answers(site["text"])])
+    yield Row("Four unseen sites in Czech, Hindi and Italian: mean AUC", ".3f", np.mean(aucs, axis=0))
 
 
 def sites(bench: Bench) -> Iterator[Row]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
+from peers import Peer
 
 import comity
 from comity.evaluation.metrics import mean_auc
@@ -20,7 +21,7 @@ class Row(NamedTuple):
     title: str
     form: str
     figures: list[Any]
-    """For each detector, a number or several."""
+    """For each detector, a number, several, or None."""
     perspective: Any = None
 
 
@@ -34,7 +35,7 @@ class Answers(NamedTuple):
 @dataclass
 class Bench:
     folder: Path
-    detectors: list[comity.Detector]
+    detectors: list[comity.Detector | Peer]
     rows: int | None
     """The most to read of each set; None for all."""
 
@@ -48,7 +49,7 @@ class Bench:
         return [answers_of(detector, listed) for detector in self.detectors]
 
 
-def answers_of(detector: comity.Detector, texts: Any) -> Answers:
+def answers_of(detector: comity.Detector | Peer, texts: Any) -> Answers:
     found = detector.verdicts(list(texts))
     scores, applies = (
         dict(zip(detector.labels, each.T, strict=True)) for each in (found.scores, found.labels)
