@@ -165,6 +165,8 @@ def test_conversations_are_judged_by_their_worst_message_and_masked_in_place(fra
     assert ([row.conversations for row in rows[2:4]], "over the limit" in rows[4].error) == ([[], None], True)
     replies = score(conversations, "conversations", model="fast", role="assistant")
     assert [row.flagged for row in sorted(replies.collect())] == [True, False, False, False, False]
+    with pytest.raises(comity.InputError, match="has the role 'asistant'"):
+        score(conversations, role="asistant")
 
 
 def test_several_columns_and_messages_as_maps_are_read(spark):

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from comity.conversations.messages import role_of
 from comity.corpus.judging import added_schema, judge
 from comity.corpus.options import ScoreOptions
 from comity.corpus.texts import RowTexts
@@ -29,6 +30,7 @@ __all__ = ["score"]
 
 _PROBLEM, _VERDICTS = "__comity_problem", "__comity_verdicts"
 _KEPT, _FAULT, _CHANGED, _MASKED = "kept", "fault", "changed", "masked"
+_CHECKED_ROWS = 1_000
 _NOT_UTF8 = "The text is not valid UTF-8."
 _TEXT_TYPES = types.StringType | types.BinaryType | types.NullType
 
@@ -68,6 +70,8 @@ def score(
         max_flagged_share=max_flagged_share,
         unmeasured_language=unmeasured_language,
     )
+    if reading.roles and not dataframe.isStreaming:
+        _check_roles(dataframe, [field for field in stored if field.holds_messages], reading.roles)
     detector = load(model, policy=policy, all_labels=all_labels)
     added = added_schema(detector, options, list(stored), nested=False)
     _check_clash(dataframe.columns, [*added.names, prefix + "error"])
@@ -133,6 +137,18 @@ def _text_fields(dataframe: DataFrame, reading: ReadOptions) -> dict[Field, type
         if not (field.holds_messages or isinstance(type, _TEXT_TYPES)):
             raise InputError(f"The column {field.name!r} holds {type.simpleString()}, not text.")
     return stored
+
+
+def _check_roles(dataframe: DataFrame, fields: list[Field], roles: Sequence[str]) -> None:
+    """With a misspelt role, every row would pass as clean."""
+    rows = dataframe.select(*(_column(field).alias(field.name) for field in fields)).take(_CHECKED_ROWS)
+    others = [list(zip(fields, row.asDict(recursive=True).values(), strict=True)) for row in rows]
+    speakers = RowTexts.of([""] * len(rows), fields[0], others, roles).speakers
+    if speakers and speakers.isdisjoint(map(role_of, roles)):
+        raise InputError(
+            f"No message in the first {_CHECKED_ROWS:,} rows has the role {listed(roles)}. "
+            f"They have {listed(sorted(speakers))}. If it is rare, filter the frame to the rows that have it."
+        )
 
 
 def _leaves(struct: types.StructType, parent: Path) -> Iterator[tuple[Path, types.DataType]]:

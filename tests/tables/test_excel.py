@@ -1,11 +1,13 @@
 import datetime
 import io
+import re
 import zipfile
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 from comity import InputError
 from comity.tables.errors import OptionError
@@ -75,6 +77,47 @@ def test_the_first_sheet_with_comments_is_read_and_the_others_are_named(score_by
     with pytest.raises(OptionError, match="no sheet 'May'") as caught:
         score_bytes(content, sheet="May")
     assert caught.value.choices == ("Blank", "About", "March", "April")
+
+
+def test_an_earlier_sheet_with_no_usual_column_is_named_too(score_bytes):
+    content = workbook(Survey=[["Feedback"], ["an idiot"]], Notes=[["Comment"], ["fine"]])
+    summary = score_bytes(content).summary
+    assert summary.notices[0].message.startswith(
+        "Only the sheet 'Notes' of in.csv was read, and not 'Survey'"
+    )
+    with pytest.raises(OptionError) as caught:
+        score_bytes(content, sheet="Survey")
+    assert summary.sheets == caught.value.sheets == ["Survey", "Notes"]
+
+
+def shared_strings(*texts):
+    """A workbook as Excel stores it, with its text in a table of its own."""
+    out = io.BytesIO()
+    with xlsxwriter.Workbook(out) as book:
+        book.add_worksheet().write_column(0, 0, ["text", *(f"@{number}@" for number in range(len(texts)))])
+
+    def fill(xml):
+        return re.sub(rb"@(\d+)@", lambda match: texts[int(match[1])].encode(), xml)
+
+    return with_part(out.getvalue(), "xl/sharedStrings.xml", fill)
+
+
+def test_escapes_are_read_once(scored, spotter):
+    scored(shared_strings("idiot _xD83D__xDD95_ _x00e9_", "a_x005F_x0041_ x005F_", "_xD83D_"))
+    assert spotter.seen == ["idiot 🖕 é", "a_x0041_ x005F_", "\ud83d"]
+
+
+def test_a_strict_workbook_is_read(scored, spotter):
+    def strict(xml):
+        pattern = rb'(?<=")http://schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006/'
+        return re.sub(pattern, rb"http://purl.oclc.org/ooxml/\1/", xml)
+
+    quote = "xmlns='http://purl.oclc.org/ooxml/spreadsheetml/main'"
+    content = shared_strings("an idiot", quote)
+    for name in zipfile.ZipFile(io.BytesIO(content)).namelist():
+        content = with_part(content, name, strict)
+    scored(content)
+    assert spotter.seen == ["an idiot", quote]
 
 
 def test_a_sheet_may_have_no_header(scored, spotter):

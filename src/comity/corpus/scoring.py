@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -52,10 +53,11 @@ def score_file(
     """
     options = options or ScoreOptions()
     notes, bad_rows = Summary(), Rejects(rejects)
+    live = not isinstance(out, str | os.PathLike)  # Nobody sees a file before it is whole.
     with ExitStack() as stack:
         set_aside = stack.enter_context(bad_rows.opened(options.skip_bad_rows))
         if not isinstance(file, Corpus):
-            source = stack.enter_context(open_source(file, options.reading, name, set_aside))
+            source = stack.enter_context(open_source(file, options.reading, name, set_aside, live))
             if any(source.is_same_file(other) for other in (out, removed, rejects) if other is not None):
                 raise InputError(f"The output would overwrite {source.name}. Give it another name.")
             if is_archive(source):
@@ -112,7 +114,7 @@ def score_source(
     summary = Summary(outputs[0].format, [Read.of(table)], table.notices, title_lines=table.title_lines)
     summary.columns, summary.sheets = (
         table.schema.names if table.fields is None else table.fields,
-        table.sheets,
+        source.sheets,
     )
     summary.tallies = Tallies() if options.tally else None
     with ExitStack() as stack:
@@ -123,6 +125,8 @@ def score_source(
             masked = table.with_texts(rows, texts.edits(judgement.masked))
             for write, wanted in zip(writers, (judgement.kept, ~judgement.kept), strict=False):
                 write(masked.kept(wanted), filtered(judgement.added, wanted))
+            if source.is_live and not isinstance(out := outputs[0].file, str | os.PathLike):
+                out.flush()
             summary.count(detector, rows, texts, judgement, table.name)
             summary.hear(texts.speakers, options.reading.roles)
             if judgement.unmeasured is None:

@@ -16,6 +16,8 @@ class OptionError(InputError):
         `header`, `sheet` or `prefix`."""
         self.choices = tuple(choices)
         """Values that it could take, such as the file's columns."""
+        self.sheets: Sequence[str] = ()
+        """Those of a workbook. Whatever the fault, it may be that the wrong one was read."""
 
 
 class RowError(OptionError):

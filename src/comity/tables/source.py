@@ -18,12 +18,14 @@ from comity.errors import InputError
 from comity.tables.compression import DAMAGE, check_unpacked, codec_of
 from comity.tables.errors import OptionError, RowError
 from comity.tables.options import ReadOptions
+from comity.tables.pipes import PAUSE, Pipe, is_pipe
 
 MAX_LINE_CHARACTERS = 16_000_000
 """Room for the longest comment, even with every character written as a six-character JSON escape."""
 
 _BLOCK_BYTES = 1 << 16
 _TRIAL_BYTES = 300_000
+_FILLED_LINE = re.compile(rb"^[^\S\n]*\S.*\n", re.MULTILINE)
 _ENCODINGS = ("utf-8", "cp1252", "utf-16")
 
 File = str | os.PathLike[str] | IO[bytes]
@@ -64,16 +66,23 @@ def open_source(
     options: ReadOptions,
     name: str | None = None,
     set_aside: Callable[[BadRow], None] | None = None,
+    live: bool = False,
 ) -> Iterator[Source]:
     """Open a path, or borrow an open file. `name` stands for it in messages, and may give its format.
 
-    A row that cannot be read is an error, unless there is a `set_aside` to take it.
+    A row that cannot be read is an error, unless there is a `set_aside` to take it. With `live`, the rows
+    of a pipe are handed on whenever its writer pauses.
     """
     with ExitStack() as cleanup:
         if isinstance(file, str | os.PathLike):
             name = name or os.fspath(file)
             file = cleanup.enter_context(Path(file).open("rb"))
-        yield Source(file, name or "The input", options, set_aside, cleanup)
+        source = Source(file, name or "The input", options, set_aside, cleanup, live)
+        try:
+            yield source
+        except OptionError as error:
+            error.sheets = error.sheets or source.sheets
+            raise
 
 
 class Source:
@@ -86,15 +95,19 @@ class Source:
         options: ReadOptions,
         set_aside: Callable[[BadRow], None] | None,
         cleanup: ExitStack,
+        live: bool,
     ) -> None:
         self.name, self.options, self.set_aside, self.cleanup = name, options, set_aside, cleanup
         self._encoding = _text_encoding(options.encoding)
         self._file = file
         self._size = 0
+        self.sheets: list[str] = []
+        """Those of a workbook, once it is open."""
         self._first_bad_row: RowError | None = None
         if file.seekable() and file.tell() == 0:
             self._size = file.seek(0, io.SEEK_END)
             file.seek(0)
+        self._pipe = Pipe(file) if live and is_pipe(file) else None
         self._open()
         if self._codec and self._size:
             # Unpacking alone is quick, so a bomb is refused before millions of its rows are scored.
@@ -103,14 +116,30 @@ class Source:
             file.seek(0)
             self._open()
 
-    def peek(self, size: int) -> bytes:
-        """Return the first bytes of the unpacked content, and leave them to be read."""
-        while len(self._ahead) < size and (block := self._read(max(size - len(self._ahead), _BLOCK_BYTES))):
+    @property
+    def is_live(self) -> bool:
+        return self._pipe is not None
+
+    @property
+    def paused(self) -> bool:
+        """Whether this is a live pipe whose writer has sent no more than has been read."""
+        return self._pipe is not None and self._pipe.paused and self._codec is None
+
+    def peek(self, size: int, lines: int = 1) -> bytes:
+        """Return the first bytes of the unpacked content, and leave them to be read.
+
+        At a pause, return fewer, if they have that many `lines`.
+        """
+        while len(self._ahead) < size:
+            if self.paused and len(_FILLED_LINE.findall(self._ahead)) >= lines:
+                break
+            if not (block := self._read(max(size - len(self._ahead), _BLOCK_BYTES))):
+                break
             self._ahead += block
         return self._ahead[:size]
 
-    def peek_text(self, size: int) -> str:
-        return self.peek(size).decode(self._encoding, "ignore")
+    def peek_text(self, size: int, lines: int = 1) -> str:
+        return self.peek(size, lines).decode(self._encoding, "ignore")
 
     def encoding(self) -> str:
         """The encoding that writes text as this file has it. Call it before reading."""
@@ -128,6 +157,7 @@ class Source:
         """Yield each line with its line end. `newline` is what ends a line, as for `open`.
 
         Where bad rows are set aside, a line may be `Undecodable` or `Oversized`. Pass it to `reject_text`.
+        A live pipe also yields `PAUSE`, which is no line, before it waits for more.
         """
         return chain.from_iterable(self._checked(self._split(newline), newline))
 
@@ -175,7 +205,7 @@ class Source:
         if self._codec or not self._size:
             copy = self.cleanup.enter_context(temporary_file())
             copy.writelines(self._blocks())
-            self._file, self._size = copy, copy.tell()
+            self._file, self._size, self._pipe = copy, copy.tell(), None
             copy.seek(0)
             self._open()
         self.peek(1)  # The caller will move about in the file, and its start must still be at hand.
@@ -195,7 +225,7 @@ class Source:
         return self._packed.count / self._size if self._size else None
 
     def _open(self) -> None:
-        self._packed = Borrowed(self._file, self.name)
+        self._packed = Borrowed(self._pipe or self._file, self.name)
         packed = io.BufferedReader(self._packed, 1 << 16)
         self._codec = codec_of(packed.peek())
         self._stream = self._codec.reader(packed) if self._codec else packed
@@ -203,7 +233,7 @@ class Source:
 
     def _read(self, size: int) -> bytes:
         if self._codec is None:
-            return bytes(self._stream.read(size))
+            return bytes(self._stream.read1(size) if self._pipe else self._stream.read(size))
         try:
             block: bytes = self._stream.read(size)
         except DAMAGE as error:
@@ -242,12 +272,17 @@ class Source:
                 yield "".join([*unfinished, text[:end]])
                 unfinished, size = [], len(text) - end
             unfinished.append(text[end:])
+            if self.paused:
+                yield PAUSE
         if size <= MAX_LINE_CHARACTERS:
             yield "".join(unfinished)
 
     def _checked(self, blocks: Iterator[str], newline: str) -> Iterator[list[str]]:
         count = 0
         for block in blocks:
+            if block is PAUSE:
+                yield [PAUSE]
+                continue
             lines: list[str] = (
                 [block] if isinstance(block, Oversized) else io.StringIO(block, newline).readlines()
             )
@@ -272,7 +307,7 @@ class Source:
 class Borrowed(io.RawIOBase):
     """A view of a file or a zip's member that leaves it open, cannot seek, and counts what it reads."""
 
-    def __init__(self, file: IO[bytes], name: str) -> None:
+    def __init__(self, file: IO[bytes] | Pipe, name: str) -> None:
         self._file, self._name = file, name
         self.count = 0
 

@@ -106,7 +106,6 @@ class Table:
     title_lines: int = 0
     """How many lines above the header were passed over."""
     sheet: str | None = None
-    sheets: Sequence[str] = ()
     notices: list[Notice] = field(default_factory=list)
     """Complete once all rows are read."""
     fields: Sequence[str] | None = None

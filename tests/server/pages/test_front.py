@@ -138,9 +138,46 @@ def test_the_column_is_named_and_can_be_picked_by_keyboard(visit, client):
     content = f"text,{MARKUP}\n{POLITE},{RUDE}\n".encode()
     chooser.value.set_files({"name": "a.csv", "mimeType": "text/csv", "buffer": content})
     says(page, "0 of 1 comment in the column “text” flagged.")
+    expect(page.locator("#download")).to_be_visible()
+    page.evaluate("download.addEventListener('click', () => (window.downloaded = true))")
     for key in ("Tab", "Tab", "ArrowDown"):
         page.keyboard.press(key)
     says(page, f"1 of 1 comment in the column “{MARKUP}” flagged.")
+    expect(page.locator("#download")).to_be_visible()
+    assert not page.evaluate("window.downloaded")
+
+
+def test_the_sheet_and_the_files_passed_over_are_named(visit, client):
+    def workbook(other):
+        book, file = openpyxl.Workbook(), io.BytesIO()
+        for title, rows in (("Survey", ["Feedback", RUDE]), ("Notes", [other, POLITE])):
+            sheet = book.create_sheet(title)
+            for cell in rows:
+                sheet.append([cell])
+        book.save(file)
+        return file.getvalue()
+
+    def zipped(**members):
+        with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+            for name, content in members.items():
+                archive.writestr(name.replace("_", "."), content)
+        return file.getvalue()
+
+    page = visit(client)
+    for other, first in (("Comment", "in the column “Comment” of the sheet “Notes”"), ("Other", "no column")):
+        give(page, "a.xlsx", workbook(other))
+        says(page, first)
+        page.get_by_role("combobox", name="Sheet").select_option("Survey")
+        says(page, "Its columns are 'Feedback'. Pick the column")
+        page.get_by_label("Column of comments").select_option("Feedback")
+        says(page, "1 of 1 comment in the column “Feedback” of the sheet “Survey” flagged.")
+    scored(page, "b.zip", zipped(a_csv=CSV, notes_docx=""))
+    expect(page.locator("#file-notes")).to_contain_text(
+        "Passed over 1 file with no comments: b.zip/notes.docx."
+    )
+    give(page, "c.zip", zipped(a_csv=CSV, b_csv="body\nHi\n"))
+    says(page, "Score them one at a time.")
+    assert "FOLDER" not in page.inner_text("#drop")
 
 
 def test_every_format_is_taken(visit, client):

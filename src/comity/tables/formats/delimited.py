@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from statistics import mode
 from typing import IO, Literal
 
@@ -22,8 +22,9 @@ import pyarrow.compute as pc
 
 from comity.tables.errors import NoCommentsError
 from comity.tables.formats import Format
-from comity.tables.formats.grid import Record, grid_table, numbered_names
+from comity.tables.formats.grid import Record, grid_table, numbered_names, take
 from comity.tables.formats.header import NO_SEPARATOR, Layout, find_layout, find_separator
+from comity.tables.pipes import PAUSE
 from comity.tables.source import MAX_LINE_CHARACTERS, Oversized, Source, is_decoded
 from comity.tables.table import CHUNK_CHARACTERS, MAX_COLUMNS, SAMPLE_ROWS, Dialect, Table, chunk_rows
 from comity.tables.values import as_text, each, end_to_end, is_number, joined
@@ -46,7 +47,7 @@ def read_delimited(source: Source, format: Format, comments: bool) -> Table:
     # The limit belongs to the whole process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     options, encoding, lines = source.options, source.encoding(), source.lines()
-    sample = _sample(lines)
+    sample = _sample(lines, 1 + options.header)
     separators = "\t,;|" if format is Format.TSV else ",;\t|"
     if options.header and sample:  # A first line of nothing but separators would pass for an empty row.
         chunk_rows(len(sample[0]) - len(sample[0].lstrip(separators)), source.name)
@@ -57,12 +58,14 @@ def read_delimited(source: Source, format: Format, comments: bool) -> Table:
     if layout is None:
         raise NoCommentsError(f"{source.name} is empty: it has no header and no rows.")
     title, below = sample[: layout.lines_above], sample[layout.lines_above :]
-    records = _records(source, chain(below, lines), layout, skipping=source.set_aside is not None)
+    records = _records(
+        source, chain(below, [PAUSE] * source.paused, lines), layout, skipping=source.set_aside is not None
+    )
     if options.header:
         names, top = _header(source, records)
     else:
-        first = list(islice((record for record in records if record[1]), 10))
-        names = numbered_names(mode([len(cells) for _, cells, _ in first] or [1]))
+        first = take((record for record in records if record[1] or record[2] is PAUSE), 10)
+        names = numbered_names(mode([len(cells) for _, cells, _ in first if cells] or [1]))
         records, top = chain(first, records), ""
     dialect = Dialect(
         encoding,
@@ -96,12 +99,16 @@ def write_delimited(
     yield write
 
 
-def _sample(lines: Iterator[str]) -> list[str]:
-    sample, size = [], 0
-    for line in islice(lines, SAMPLE_ROWS):
-        sample.append(line)
-        size += len(line)
-        if size > CHUNK_CHARACTERS:
+def _sample(lines: Iterator[str], fewest: int) -> list[str]:
+    """Take the first lines. A pause ends them once there are `fewest` that could be rows."""
+    sample, size = list[str](), 0
+    for line in lines:
+        if line is not PAUSE:
+            sample.append(line)
+            size += len(line)
+        elif sum(bool(each.strip()) for each in sample) >= fewest:
+            break
+        if len(sample) == SAMPLE_ROWS or size > CHUNK_CHARACTERS:
             break
     return sample
 
@@ -133,6 +140,9 @@ def _records(source: Source, lines: Iterator[str], layout: Layout, skipping: boo
             for cells in csv.reader(
                 feed, delimiter=separator, skipinitialspace=layout.padded, quoting=quoting, strict=True
             ):
+                if not taken:
+                    yield place, [], PAUSE
+                    continue
                 if len(taken) > 1 and quotes is None:
                     _check_not_rows(taken, separator, len(cells), place)
                 written = "".join(taken)
@@ -164,6 +174,10 @@ def _recorded(lines: Iterator[str], taken: list[str], separator: str) -> Iterato
     """Pass lines to the parser, and add each to `taken`, which the caller empties after each row."""
     size = 0
     for line in lines:
+        if line is PAUSE:
+            if not taken:  # Between rows, the parser gives it back as a row with no cells.
+                yield line
+            continue
         size = size + len(line) if taken else len(line)
         taken.append(line)
         if type(line) is Oversized or size > MAX_LINE_CHARACTERS:

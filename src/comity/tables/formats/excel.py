@@ -43,7 +43,7 @@ _UNLIMITED_PART = re.compile(r"xl/(worksheets/[^/]+|calcChain\.xml|(media|embedd
 _ITEMS = re.compile(r"(?P<sheet>worksheets/[^/]+)$|sharedstrings", re.IGNORECASE)
 _SMALL_PART_BYTES = 2_000_000
 _MAX_ELEMENTS = 500_000
-_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
+_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _EXACT_DIGITS = 15
 
 # They are about styles and extensions that only a program which saves the same workbook would lose.
@@ -54,6 +54,7 @@ def read_workbook(source: Source, comments: bool) -> Table:
     """Read the sheet that was asked for, or else the first visible one that has comments."""
     _check_parts(source)
     sheets = _open(source, formulas=False).worksheets
+    source.sheets = [sheet.title for sheet in sheets]
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
     if source.options.sheet is not None:
         return _read_sheet(source, _named(source, sheets, source.options.sheet), comments)
@@ -64,8 +65,11 @@ def read_workbook(source: Source, comments: bool) -> Table:
         except NoCommentsError as error:
             errors.append(error)
             continue
-        if others := names[len(errors) + 1 :]:
-            message = f"{source.name} also has {listed(others)}. To read another sheet, use --sheet."
+        if others := [name for name in names if name != sheet.title]:
+            message = (
+                f"Only the sheet {quoted(sheet.title)} of {source.name} was read, and not {listed(others)}. "
+                "To read another sheet, use --sheet."
+            )
             table.notices.append(Notice(message, "sheet", names))
         return table
     fault = max(errors, key=lambda error: bool(error.choices), default=_empty(source))
@@ -166,12 +170,10 @@ def _check_items(xml: IO[bytes], item: str, file: str) -> None:
 
 
 def _open(source: Source, formulas: bool) -> Any:
-    import openpyxl
+    from comity.tables.formats.openxml import open_workbook  # openpyxl is slow to import.
 
     with _reporting_damage(source.name):
-        book = openpyxl.load_workbook(
-            source.seekable(), read_only=True, data_only=not formulas, keep_links=False
-        )
+        book = open_workbook(source.seekable(), formulas)
     return source.cleanup.enter_context(closing(book))
 
 
@@ -235,7 +237,9 @@ def _rows(source: Source, sheet: Any) -> Iterator[list[str]]:
 
 def _spelled(value: Any) -> str:
     if isinstance(value, str):
-        return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), value)
+        # An escape is a unit of UTF-16, so an emoji takes two.
+        units, escapes = _ESCAPE.subn(lambda match: chr(int(match[1], 16)), value)
+        return units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass") if escapes else value
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, datetime.datetime):

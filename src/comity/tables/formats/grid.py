@@ -13,6 +13,7 @@ from comity.tables.errors import Notice, OptionError
 from comity.tables.fields import Field, choose_fields
 from comity.tables.formats import Format
 from comity.tables.formats.header import is_blank
+from comity.tables.pipes import PAUSE
 from comity.tables.source import Source
 from comity.tables.table import (
     CHUNK_CHARACTERS,
@@ -44,13 +45,14 @@ def grid_table(
     limit, schema = chunk_rows(len(names), source.name), text_schema(names)
     # Written as JSON, every row repeats the names.
     limit = min(limit, 1 + 8 * CHUNK_CHARACTERS // (1 + sum(map(len, names))))
-    sample = _take(records, min(limit, SAMPLE_ROWS))
+    sample = take(records, min(limit, SAMPLE_ROWS))
     fields = _text_fields(source, schema.names, sample) if comments else []
     text_index = schema.names.index(fields[0].path[0]) if fields else None
     notices: list[Notice] = []
     fitted = _fitted(source, format, chain(sample, records), names, text_index, notices)
 
     def rows_of(taken: list[Record], before: str) -> Rows:
+        taken = [record for record in taken if record[1]]
         values = list(chain.from_iterable(cells for _, cells, _ in taken))
         cells = pa.record_batch(string_columns(values, len(names)), schema=schema)
         texts = [] if text_index is None else values[text_index :: len(names)]
@@ -61,19 +63,20 @@ def grid_table(
         return Rows(cells, texts, places, source.share_read(), originals, before, others=others)
 
     def chunks() -> Iterator[Rows]:
-        yield rows_of(_take(fitted, limit), top)
-        while taken := _take(fitted, limit):
+        yield rows_of(take(fitted, limit), top)
+        while taken := take(fitted, limit):
             yield rows_of(taken, "")
 
     return Table(source, format, schema, chunks(), fields, text_index, notices=notices)
 
 
-def _take(records: Iterator[Record], limit: int) -> list[Record]:
+def take(records: Iterator[Record], limit: int) -> list[Record]:
+    """Take a chunk's worth, or all up to a pause and the pause itself."""
     taken, size = [], 0
     for record in records:
         taken.append(record)
         size += len(record[2])
-        if len(taken) == limit or size > CHUNK_CHARACTERS:
+        if record[2] is PAUSE or len(taken) == limit or size > CHUNK_CHARACTERS:
             break
     return taken
 
@@ -116,6 +119,8 @@ def _fitted(
     previous = ""
     for record in records:
         place, cells, original = record
+        if original is PAUSE:
+            yield record
         # In a table of one column, "" is an empty comment, and only a line with nothing on it is no row.
         if not cells or (width > 1 and not cells[0].strip() and is_blank(cells)):
             continue

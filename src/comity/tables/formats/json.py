@@ -63,21 +63,31 @@ def is_document(source: Source) -> bool:
     if not start.startswith("{"):
         return start.startswith("[") or not re.search(r"^\{.*\}\s*$", start, re.MULTILINE)
     if not start.partition("\n")[2].strip():
-        start = source.peek_text(MAX_LINE_CHARACTERS).lstrip()
+        if source.paused and _is_row(start, source):  # The second line may be long in coming.
+            return False
+        start = source.peek_text(MAX_LINE_CHARACTERS, lines=2).lstrip()
     first, _, rest = start.partition("\n")
     if rest := rest.lstrip():
         whole_lines = first.rstrip().endswith("}") or not first.rstrip().endswith(("[", ",", ":", "{"))
         return not (rest.startswith("{") and whole_lines)
+    return not _is_row(first, source)
+
+
+def _is_row(line: str, source: Source) -> bool:
+    """Whether an object on one line, with no other after it, is a row and not a document of rows."""
+    options = source.options
     with suppress(json.JSONDecodeError, RecursionError):
-        record, _ = decode(first)
-        if source.options.roles or (source.options.text_column or "") in record.keys() & _TOP_HOLDERS:
-            return False  # A corpus of one conversation.
-        # One object with a text of its own is a row, unless it is a `.json` file with comments under a post.
-        named = (source.options.format or format_of(source.name)) is Format.JSON
-        holds_rows = named and any(type(record.get(key)) is list and record[key] for key in _TOP_HOLDERS)
-        if not holds_rows and text_candidates([key for key in record if type(record[key]) is str], None):
-            return False
-    return re.search(rf'"({"|".join(_TOP_HOLDERS)})"\s*:\s*\[', first) is not None or "}" not in first[-9:]
+        record, _ = decode(line)
+        holders = {key: record[key] for key in _TOP_HOLDERS if type(record.get(key)) is list and record[key]}
+        if options.roles or options.text_column in holders:
+            return True
+        # A `.json` file may be a post with its comments. Elsewhere a text or a chatbot's messages make a row.
+        if not (holders and (options.format or format_of(source.name)) is Format.JSON):
+            first = holders.get("messages", [None])[0]
+            has_text = text_candidates([key for key in record if type(record[key]) is str], None)
+            if has_text or (type(first) is dict and "role" in first):
+                return True
+    return "}" in line[-9:] and not re.search(rf'"({"|".join(_TOP_HOLDERS)})"\s*:\s*\[', line)
 
 
 def parse_document(source: Source, limit: int) -> Iterator[Chunk]:

@@ -12,14 +12,21 @@ import pyarrow.compute as pc
 
 from comity.tables.formats import Format
 from comity.tables.formats.json import Chunk, decode
+from comity.tables.pipes import PAUSE
 from comity.tables.source import Source
 from comity.tables.table import CHUNK_CHARACTERS, strings
 from comity.tables.values import end_to_end
 
 
 def parse_lines(source: Source, limit: int) -> Iterator[Chunk]:
-    chunk, size = Chunk([], [], []), 0
-    for place, line in enumerate(source.lines("\n"), 1):
+    chunk, size, place = Chunk([], [], []), 0, 0
+    for line in source.lines("\n"):
+        if line is PAUSE:
+            if chunk.places:
+                yield chunk
+                chunk, size = Chunk([], [], []), 0
+            continue
+        place += 1
         if type(line) is not str:
             source.reject_text(place, line)
             continue

@@ -48,8 +48,7 @@ def read_objects(source: Source, format: Format, comments: bool, bound_for: Coll
     if not bound_for or not (JSON_FORMATS | {Format.TEXT}).issuperset(bound_for):
         with source.rehearsal():
             types = _types(parse(CHUNK_ROWS), typed, source)
-    first, chunks = _first_rows(parse(chunk_rows(len(types), source.name)))
-    fields = _text_fields(first, source) if comments and first else []
+    fields, first, chunks = _first_rows(parse(chunk_rows(len(types), source.name)), source, comments)
     path = fields[0].path if fields and not fields[0].holds_messages else None
 
     columns: list[Path] = [(key,) for key in types]
@@ -170,14 +169,24 @@ class _Reader:
         return pa.record_batch(typed, schema=self.schema)
 
 
-def _first_rows(chunks: Iterator[Chunk]) -> tuple[list[dict[str, Any]], Iterator[Chunk]]:
-    """Return the first records, and all chunks again."""
-    ahead = []
+def _first_rows(
+    chunks: Iterator[Chunk], source: Source, comments: bool
+) -> tuple[list[Field], list[dict[str, Any]], Iterator[Chunk]]:
+    """Return the fields of text, the first records, and all chunks again."""
+    ahead, records, refusal = [], [], None
     for chunk in chunks:
         ahead.append(chunk)
-        if chunk.records:
-            return chunk.records, chain(ahead, chunks)
-    return [], iter(ahead)
+        records += chunk.records
+        try:
+            if records:
+                return _text_fields(records, source) if comments else [], records, chain(ahead, chunks)
+        except NoCommentsError as error:
+            refusal = error
+            if not source.paused or len(records) >= SAMPLE_ROWS:  # A pipe's first few may lack their text.
+                break
+    if refusal is not None:
+        raise refusal
+    return [], [], iter(ahead)
 
 
 def _text_fields(records: list[dict[str, Any]], source: Source) -> list[Field]:

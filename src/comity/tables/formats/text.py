@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from typing import IO
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ from comity.tables.columns import text_candidates
 from comity.tables.errors import Notice
 from comity.tables.fields import Field
 from comity.tables.formats import TITLES, Format
+from comity.tables.pipes import PAUSE
 from comity.tables.source import Source
 from comity.tables.table import CHUNK_CHARACTERS, CHUNK_ROWS, Dialect, Rows, Table, strings, text_schema
 from comity.tables.values import as_text, end_to_end
@@ -33,23 +34,21 @@ def read_text(source: Source) -> Table:
         )
 
     def chunks() -> Iterator[Rows]:
-        numbered = enumerate(source.lines(), 1)
-        while True:
-            lines, places, size = [], [], 0
-            for place, line in numbered:
-                if type(line) is not str:
-                    source.reject_text(place, line)
-                    continue
+        lines: list[str] = []
+        places, place, size = list[int](), 0, 0
+        for line in chain(source.lines(), [PAUSE]):
+            place += line is not PAUSE
+            if type(line) is str:
                 lines.append(line)
                 places.append(place)
                 size += len(line)
-                if len(lines) == CHUNK_ROWS or size > CHUNK_CHARACTERS:
-                    break
-            if not lines:
-                return
-            texts = [line.rstrip("\r\n") for line in lines]
-            cells = pa.record_batch([strings(texts)], schema=schema)
-            yield Rows(cells, texts, places, source.share_read(), lines)
+            elif line is not PAUSE:
+                source.reject_text(place, line)
+            if lines and (line is PAUSE or len(lines) == CHUNK_ROWS or size > CHUNK_CHARACTERS):
+                texts = [line.rstrip("\r\n") for line in lines]
+                cells = pa.record_batch([strings(texts)], schema=schema)
+                yield Rows(cells, texts, places, source.share_read(), lines)
+                lines, places, size = [], [], 0
 
     notices = []
     if source.options.format is None and (likely := _table_format(source.peek_text(_SAMPLE_BYTES))):

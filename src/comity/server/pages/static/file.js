@@ -13,11 +13,12 @@ const ADVICE = {
 };
 
 let file, current;
+let keyHeld = false;
 
 // The server's messages end with advice for the command line. The page has its own.
 function plainly({ message, option }) {
   const sentences = message.split(/(?<=\.) /);
-  const advice = sentences.findIndex((sentence, index) => index && / --[a-z]/.test(sentence));
+  const advice = sentences.findIndex((sentence, index) => index && / --?[a-z]+\b/.test(sentence));
   return [...sentences.slice(0, advice < 0 ? undefined : advice), ADVICE[option] ?? ""].join(" ");
 }
 
@@ -102,32 +103,40 @@ async function sendAndMend(content, signal) {
   }
 }
 
-function notesOn({ notices, unmeasured, set_aside }) {
+function notesOn({ notices, unmeasured, set_aside, unread, passed_over, passed_over_count }) {
   const notes = notices.map(plainly);
   const { prefix, quotes } = form.elements;
   if (prefix.value) notes.push(`The file had columns named like the new ones, so those begin with “${prefix.value}”.`);
   if (quotes.value === "false") notes.push("Quotation marks were read as ordinary text, so a stray one joins no rows.");
   if (set_aside) notes.push(`Left out ${count(set_aside, "broken row")}.`);
+  if (passed_over_count) {
+    const more = passed_over_count - passed_over.length;
+    const names = passed_over.join(", ") + (more ? ` and ${number(more)} more` : "");
+    notes.push(`Passed over ${count(passed_over_count, "file")} with no comments: ${names}.`);
+  }
+  if (unread) notes.push(`Images and other parts that are not text were not read, in ${count(unread, "row")}.`);
   const languages = Object.keys(unmeasured).map(languageName).join(", ");
   if (languages) notes.push(`Some comments are in languages that Comity has not been tested on, so it may miss abuse there: ${languages}.`);
   return notes;
 }
 
-function showScored(done) {
-  offer("text_column", done.columns, done.column);
-  const sheets = done.notices.find(({ option }) => option === "sheet")?.choices;
-  if (sheets) offer("sheet", sheets, done.sheet);
-  const place = done.columns.length ? ` in the column “${done.column}”` : "";
+function showScored(done, download) {
+  const read = [done.column, ...done.more_columns];
+  // Choosing one of several columns that were read together would leave the others out.
+  offer("text_column", done.columns, read.length > 1 ? undefined : done.column);
+  if (done.sheets.length > 1) offer("sheet", done.sheets, done.sheet);
+  let place = done.columns.length ? ` in the column${read.length > 1 ? "s" : ""} “${read.join("”, “")}”` : "";
+  if (done.sheets.length > 1) place += ` of the sheet “${done.sheet}”`;
   if (done.rows === done.empty) return show(`${file.name} has no comments${place}.`, { problem: true });
   show(`${number(done.flagged)} of ${count(done.rows, "comment")}${place} flagged.`, { notes: notesOn(done) });
   const link = element("download");
   URL.revokeObjectURL(link.href);
   Object.assign(link, { href: URL.createObjectURL(done.scored), download: done.name, hidden: false });
   link.textContent = `Download ${done.name}`;
-  link.click();
+  if (download) link.click();
 }
 
-async function scoreFile() {
+async function scoreFile({ download = true } = {}) {
   current?.abort();
   const { signal } = (current = new AbortController());
   show(`Scoring ${file.name}…`, { working: true });
@@ -142,12 +151,11 @@ async function scoreFile() {
     if (!content) return refuse(`${file.name} has changed, or cannot be opened. Choose it again.`);
     const done = await sendAndMend(content, signal);
     signal.throwIfAborted();
-    showScored(done);
+    showScored(done, download);
   } catch (error) {
     if (signal.aborted) return;
-    if (["text_column", "header", "sheet"].includes(error.option) && error.choices.length) {
-      offer(error.option === "sheet" ? "sheet" : "text_column", error.choices);
-    }
+    if (["text_column", "header"].includes(error.option) && error.choices.length) offer("text_column", error.choices);
+    if (error.sheets) offer("sheet", error.sheets, form.elements.sheet.value);
     show(plainly(error), { problem: true });
   }
   bringIntoView();
@@ -188,8 +196,12 @@ form.addEventListener("submit", (event) => {
 form.addEventListener("change", ({ target }) => {
   // These give the file other columns.
   if (["sheet", "format", "header", "encoding"].includes(target.name)) offer("text_column", []);
-  if (["sheet", "text_column"].includes(target.name) && target.value) scoreFile();
+  // An arrow key changes a list at each step, so it shows the result and leaves the download to the link.
+  if (["sheet", "text_column"].includes(target.name) && target.value) scoreFile({ download: !keyHeld });
 });
+for (const type of ["keydown", "keyup", "focusout"]) {
+  form.addEventListener(type, ({ key }) => (keyHeld = type === "keydown" && key !== "Enter"));
+}
 for (const type of ["dragover", "dragleave", "drop"]) {
   document.addEventListener(type, (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from fastapi import Response
@@ -36,6 +36,7 @@ HEADERS = (
 
 _PROGRESS_SECONDS = 0.25
 _NOTICES = 5
+_NAMED_FILES = 20
 
 
 class Uploads:
@@ -92,11 +93,15 @@ def _described(name: str, summary: Summary) -> dict[str, object]:
         "media_type": MEDIA_TYPES[summary.format],
         **{
             count: getattr(summary, count)
-            for count in ("rows", "flagged", "empty", "set_aside", "unmeasured")
+            for count in ("rows", "flagged", "empty", "set_aside", "unmeasured", "unread")
         },
         "column": read and read.column and _encodable(read.column),
         "columns": list(map(_encodable, summary.columns)),
+        "more_columns": list(map(_encodable, read.more_columns if read else ())),
         "sheet": read and read.sheet,
+        "sheets": summary.sheets,
+        "passed_over": list(map(_encodable, summary.passed_over[:_NAMED_FILES])),
+        "passed_over_count": len(summary.passed_over),
         "notices": [
             each._asdict() | {"message": _encodable(each.message)} for each in summary.notices[:_NOTICES]
         ],
@@ -110,9 +115,12 @@ def _scored_name(name: str, summary: Summary) -> str:
 
 def _refusal(error: InputError) -> APIError:
     """Where another value of one option would help, the details name it and its choices."""
-    if not isinstance(error, OptionError) or error.option is None:
-        return invalid(_encodable(str(error)))
-    return invalid(_encodable(str(error)), option=error.option, choices=list(map(_encodable, error.choices)))
+    details: dict[str, Any] = {}
+    if isinstance(error, OptionError) and error.option is not None:
+        details |= {"option": error.option, "choices": list(map(_encodable, error.choices))}
+    if isinstance(error, OptionError) and len(error.sheets) > 1:
+        details["sheets"] = error.sheets
+    return invalid(_encodable(str(error)), **details)
 
 
 def _encodable(text: str) -> str:
@@ -121,8 +129,13 @@ def _encodable(text: str) -> str:
 
 def _headers(name: str, summary: Summary) -> dict[str, str]:
     """What came from the file is percent-encoded and cut short, so that it stays within its header."""
-    columns = ", ".join(dict.fromkeys(read.column for read in summary.read if read.column))
-    notices = " ".join(notice.message for notice in summary.notices)
+    columns = ", ".join(dict.fromkeys(column for read in summary.read for column in read.columns))
+    notes = [notice.message for notice in summary.notices]
+    if summary.unread:
+        notes.append(f"Parts that are not text were not read in {summary.unread:,} of the rows.")
+    if summary.passed_over:
+        notes.append(f"Passed over, with no comments: {', '.join(summary.passed_over[:_NAMED_FILES])}.")
+    notices = " ".join(notes)
     return {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(_scored_name(name, summary))}",
         "Comity-Rows": str(summary.rows),
