@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -40,7 +40,7 @@ def score(
     text_column: str | Sequence[str] | None = None,
     *,
     model: str | os.PathLike[str] = "balanced",
-    policy: str | os.PathLike[str] | None = None,
+    policy: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     prefix: str = "",
     all_labels: bool = False,
     mask: bool = False,

@@ -164,6 +164,7 @@ def test_another_model_policy_or_option_scores_everything_again(run):
     assert run(policy=policy, threads=1).reused == 3
     policy.write_text("version = 1\nlabels.toxic.review = 0.9\n")
     assert run(policy=policy).reused == 0
+    assert [run(policy=Path(preset)).reused for preset in ("chatbot", "chatbot", "strict")] == [0, 3, 0]
 
 
 @pytest.mark.parametrize("calls", range(1, 6))

@@ -29,9 +29,12 @@ _DAMAGE = (ValueError, LookupError, TypeError)
 
 def settings_digest(model: str, policy: Path | None, all_labels: bool, options: ScoreOptions) -> str:
     """A digest of everything but the input that decides the output. A manifest has its weights' checksums."""
+    from comity.policy.file import preset_named  # It brings in Numba.
+
     folder, mode = storage.locate(model)
-    files = [folder / storage.MANIFEST, *([] if policy is None else [policy])]
-    contents = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+    contents = [file_digest(folder / storage.MANIFEST)]
+    if policy is not None:
+        contents.append(preset_named(policy) or hashlib.sha256(policy.read_bytes()).hexdigest())
     # The options that take a list are newer than some ledgers, and so count only where they are used.
     given = asdict(
         replace(options, tally=False), dict_factory=lambda pairs: {k: v for k, v in pairs if v != ()}

@@ -13,14 +13,14 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from itertools import takewhile
 from pathlib import Path, PurePath, PureWindowsPath
-from typing import IO, cast
+from typing import IO
 
 from comity.errors import InputError
 from comity.tables.compression import FREE_BYTES, MAX_RATIO, ZIP_STARTS, open_zip, split_suffix
 from comity.tables.formats import Format, format_of
 from comity.tables.options import ReadOptions
 from comity.tables.reader import is_archive
-from comity.tables.source import BadRow, Borrowed, Source, open_source
+from comity.tables.source import BadRow, Source, open_member, open_source
 
 _OPEN_ZIPS = 8
 _MAGIC = re.compile(r"[*?[]")
@@ -188,16 +188,10 @@ def _open_file(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-@contextmanager
 def _open_member(
     archive: Callable[[], zipfile.ZipFile], member: zipfile.ZipInfo, name: str
-) -> Iterator[IO[bytes]]:
-    try:
-        file = archive().open(member)
-    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-        raise InputError(f"{name} is damaged ({error}). Get a whole copy of the zip.") from error
-    with file:
-        yield cast(IO[bytes], Borrowed(file, name))
+) -> AbstractContextManager[IO[bytes]]:
+    return open_member(archive(), member, name)
 
 
 def _is_readable(name: str) -> bool:

@@ -7,11 +7,12 @@ import io
 import os
 import re
 import stat
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 from comity.atomic import temporary_file
 from comity.errors import InputError
@@ -83,6 +84,16 @@ def open_source(
         except OptionError as error:
             error.sheets = error.sheets or source.sheets
             raise
+
+
+@contextmanager
+def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo | str, name: str) -> Iterator[IO[bytes]]:
+    try:
+        file = archive.open(member)
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        raise InputError(f"{name} is damaged ({error}). Get a whole copy of the zip.") from error
+    with file:
+        yield cast(IO[bytes], Borrowed(file, name))
 
 
 class Source:

@@ -42,7 +42,7 @@ def drop(page, files):
     transfer = page.evaluate_handle(
         """files => {
             const transfer = new DataTransfer();
-            for (const [name, text] of Object.entries(files)) transfer.storing.add(new File([text], name));
+            for (const [name, text] of Object.entries(files)) transfer.items.add(new File([text], name));
             return transfer;
         }""",
         files,

@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import IO, Self, cast
-from zipfile import BadZipFile
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +19,7 @@ from comity.tables.formats.delimited import unguarded
 from comity.tables.labelled.values import INVALID
 from comity.tables.options import ReadOptions
 from comity.tables.reader import is_archive, read_table
-from comity.tables.source import Borrowed, Source, open_source
+from comity.tables.source import Source, open_member, open_source
 from comity.tables.table import Rows, Table
 from comity.text.arrays import Doubles, Int64s
 
@@ -126,12 +125,8 @@ def open_one(path: str | os.PathLike[str], options: ReadOptions) -> Iterator[Sou
             names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/", name)]
             if len(names) != 1:
                 raise InputError(f"{source.name} is a zip of {len(names):,} files. Unpack it, and name one.")
-            try:
-                file = archive.open(names[0])
-            except BadZipFile as error:
-                raise InputError(f"{source.name} is damaged ({error}). Get a whole copy.") from error
             name = f"{source.name}/{names[0]}"
-            with file, open_source(cast(IO[bytes], Borrowed(file, name)), options, name) as member:
+            with open_member(archive, names[0], name) as file, open_source(file, options, name) as member:
                 yield member
 
 
