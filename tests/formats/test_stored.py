@@ -14,19 +14,23 @@ from comity.cli import app
 from comity.model import storage
 
 HERE = Path(__file__).parent
-TOY = HERE / "model-1"
 
 
-@pytest.fixture(params=["model-1", "adapted-1.zip"])
+@pytest.fixture(params=["model-1", "adapted-1.zip", "model-2.zip", "adapted-2.zip"])
 def folder(request, tmp_path):
-    copy = shutil.unpack_archive if request.param.endswith(".zip") else shutil.copytree
-    copy(HERE / request.param, tmp_path / "model")
-    return tmp_path / "model"
+    return unpacked(request.param, tmp_path / "model")
+
+
+def unpacked(name, folder):
+    if not name.endswith(".zip"):
+        return shutil.copytree(HERE / name, folder)
+    shutil.unpack_archive(HERE / name, folder)
+    return folder
 
 
 def assert_scores(folder, expected):
     expected = json.loads(expected.read_bytes())
-    results = list(comity.load(folder).stream(list(expected)))
+    results = list(comity.load(folder, all_labels=True).stream(list(expected)))
     assert [result.stage for result in results] == [stage for stage, _ in expected.values()]
     scores = [list(result.scores.values()) for result in results]
     # Int8 products round differently from one kind of CPU to the next.
@@ -36,7 +40,11 @@ def assert_scores(folder, expected):
 def test_a_model_gives_the_scores_that_it_gave(folder):
     before = {file.name: file.read_bytes() for file in folder.iterdir()}
     assert_scores(folder, folder / "scores.json")
-    assert comity.load(folder).thresholds == json.loads(before["model.json"])["thresholds"]
+    manifest = json.loads(before["model.json"])
+    thresholds = manifest.get("thresholds") or {
+        each["name"]: each["threshold"] for each in manifest["labels"]
+    }
+    assert comity.load(folder, all_labels=True).thresholds == thresholds
     assert {file.name: file.read_bytes() for file in folder.iterdir()} == before
 
 
@@ -46,9 +54,11 @@ def test_a_model_gives_them_when_written_in_the_current_format(folder, tmp_path)
     assert_scores(tmp_path, folder / "scores.json")
 
 
-def test_a_policy_gives_the_verdicts_that_it_gave():
-    expected = json.loads((HERE / "policy-1/verdicts.json").read_bytes())
-    results = comity.load(TOY, policy=HERE / "policy-1/toy.toml").stream(list(expected))
+@pytest.mark.parametrize(("model", "suffix"), [("model-1", ""), ("model-2.zip", "-2")])
+def test_a_policy_gives_the_verdicts_that_it_gave(model, suffix, tmp_path):
+    expected = json.loads((HERE / f"policy-1/verdicts{suffix}.json").read_bytes())
+    detector = comity.load(unpacked(model, tmp_path / "model"), policy=HERE / f"policy-1/toy{suffix}.toml")
+    results = detector.stream(list(expected))
     assert [[r.flagged, list(r.labels), r.action, r.rule] for r in results] == list(expected.values())
 
 
