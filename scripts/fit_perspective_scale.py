@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from comity.detector import Detector
 from comity.model import storage
-from comity.model.migration import from_format_1
+from comity.model.legacy.migration import migrated
 from comity.model.model import Knots
 from comity.server.protocols.perspective import scale
 
@@ -52,11 +52,9 @@ def comparison(mapped: np.ndarray, theirs: np.ndarray) -> list[str]:
 
 
 def store(folder: Path, curves: dict[str, dict[str, Knots]]) -> None:
-    """Replace the manifest in one step, and leave the weights alone. One of format 1 becomes format 2."""
+    """Replace the manifest in one step, and leave the weights alone. It takes the current format."""
     path = folder / storage.MANIFEST
-    manifest = json.loads(path.read_bytes())
-    if manifest["format"] == 1:
-        manifest = from_format_1(manifest, folder) | {"format": storage.FORMAT}
+    manifest = migrated(json.loads(path.read_bytes()), folder) | {"format": storage.FORMAT}
     draft = path.with_suffix(".part")
     draft.write_text(json.dumps(manifest | {"perspective_scale": curves}, indent=1) + "\n", encoding="utf-8")
     draft.replace(path)

@@ -12,10 +12,13 @@ from comity.adapting.examples import Examples, highest
 from comity.adapting.validation import Change, adapt
 from comity.errors import InputError
 from comity.model import storage
-from comity.model.cascade import Band, Route, Stage
+from comity.model.cascade import Stage
 from comity.model.labels import labels_of
+from comity.model.legacy.migration import PASSAGES
+from comity.model.legacy.rules import Passages
 from comity.model.model import Model
-from comity.model.passages import Passages, Reading
+from comity.model.reading import Reading, Windows
+from comity.model.routing import Band, Route
 from comity.scorers.scorer import Part
 from comity.scorers.simd import LANES
 from comity.tables.labelled import Labelled
@@ -62,7 +65,7 @@ def scores(model, texts, links=None):
 
 
 def reading_passages(model):
-    return replace(model, reading=Reading(2, Passages()), languages=("en", "zh"))
+    return replace(model, reading=Reading(2, Passages(**PASSAGES)), languages=("en", "zh"))
 
 
 @pytest.mark.parametrize("passages", [False, True])
@@ -70,7 +73,7 @@ def reading_passages(model):
 def test_every_stage_adds_exactly_the_fitted_correction(model, links, passages):
     model = replace(model, modes={"balanced": links})
     if passages:  # With every context read whole, and none that denies.
-        model = replace(model, reading=Reading(2, Passages(whole_from=0, denial=20)))
+        model = replace(model, reading=Reading(2, Passages(**PASSAGES | {"whole_from": 0, "denial": 20})))
     texts = [
         f"<b>Ünï</b> 你好 {first}. {second}!"
         for first, second in zip(comments(60), comments(61, 1)[1:], strict=True)
@@ -84,11 +87,24 @@ def test_every_stage_adds_exactly_the_fitted_correction(model, links, passages):
     expected = highest(examples.logits[:, 0] + added, examples.owners) + fitted.shifts[0]
     after = scores(fitted.applied_to(model), texts)
     assert len(examples.owners) == 60 * (3 if passages else 1)
-    mild = expit(expected) < (Passages().mild if passages else 0)
+    mild = expit(expected) < (PASSAGES["mild"] if passages else 0)
     assert (~mild).sum() >= 30
     np.testing.assert_allclose(after[~mild, 0], expit(expected[~mild]), atol=1e-4)
     assert (after[mild, 0] <= expit(expected[mild]) + 1e-4).all()
     np.testing.assert_array_equal(after[:, 1], before[:, 1])
+
+
+def test_a_model_that_reads_in_windows_adds_exactly_the_fitted_correction_at_every_score(model):
+    model = replace(model, modes={"balanced": [Band(0, 1)]}, reading=Reading(2, Windows(8, 2, 16)))
+    texts = [" ".join(comments(1 + row % 4, row)[row % 2 :]) or "thanks" for row in range(60)]
+    targets, first = np.float32([["grobble" in text, np.nan] for text in texts]), np.array([True, False])
+    examples = Examples.of(model, texts, scores(model, texts), targets, np.ones(60), 1)
+    fitted = correction.fit(examples, np.ones(60, bool), first, first)
+    used = fitted.weights[:, 0] != 0
+    added = correction._features(examples.counts, fitted.scales, used) @ fitted.weights[used, 0]
+    expected = highest(examples.logits[:, 0] + added, examples.owners) + fitted.shifts[0]
+    assert len(examples.owners) > 100
+    np.testing.assert_allclose(scores(fitted.applied_to(model), texts)[:, 0], expit(expected), atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +144,7 @@ def test_the_figures_are_those_of_the_model_that_would_be_saved(model):
     assert [outcome.change for outcome in outcomes.values()] == [Change.WORDS, Change.NONE]
     examples = Examples.of(model, texts, scores(model, texts), data.targets, np.ones(150), 1)
     folds, first, held_out = (
-        validation._folds(np.arange(150), data.targets),
+        validation.folds_of(np.arange(150), data.targets),
         np.array([True, False]),
         np.empty((150, 2)),
     )
@@ -256,10 +272,17 @@ def test_unknown_labels_and_empty_comments_teach_nothing(model):
     np.testing.assert_allclose(with_more, plain, atol=0.02)
 
 
-def test_one_column_of_decisions_is_taken_as_toxic(model):
-    adapted = adapt(model, community(label="removed"))
+@pytest.mark.parametrize("name", ["removed", "Flagged", "label", "is_toxic", "wasRemoved"])
+def test_one_column_of_decisions_is_taken_as_toxic(model, name):
+    adapted = adapt(model, community(label=name))
     assert adapted.outcomes["toxic"].change is Change.WORDS
-    assert adapted.notes[0] == "The column 'removed' is taken as 'toxic'."
+    assert adapted.notes[0] == f"The column {name!r} is taken as 'toxic'."
+
+
+@pytest.mark.parametrize("name", ["spam", "off topic", "spam_flag", "approved", "decision", "not_toxic"])
+def test_one_column_of_any_other_name_is_asked_about(model, name):
+    with pytest.raises(InputError, match=r"--new-label .*--label-map"):
+        adapt(model, community(label=name))
 
 
 def test_rare_and_foreign_labels_are_named_and_left_alone(model):

@@ -4,8 +4,9 @@ from dataclasses import replace
 import numpy as np
 
 from comity.model import storage
-from comity.model.cascade import Band, Cascade
+from comity.model.cascade import Cascade
 from comity.model.labels import Label
+from comity.model.routing import Band
 from comity.server.loading import load_served
 from comity.server.metrics import Metrics
 from comity.server.scoring import Scoring

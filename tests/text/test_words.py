@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from comity.model.passages import Reading
+from comity.model.reading import Reading
 from comity.text.batch import Batch
 from comity.text.cleaning import clean
 from comity.text.splitting import LONGEST_WORD

@@ -2,13 +2,12 @@ import random
 
 import numpy as np
 
-from comity.model.cascade import Band, Route
-from comity.model.passages import Passages
+from comity.model.reading import Windows
 from comity.scorers.router import Router, costs
 from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member
-from comity.training.assembly.router import boosting, change, familiar_words, fit_routers
-from comity.training.assembly.routing import Routing, route
+from comity.training.assembly.router import change, fit_routers
+from comity.training.assembly.routing import Routing, routed
 from comity.training.data.examples import Examples
 
 
@@ -31,34 +30,18 @@ def test_a_router_finds_where_a_stage_is_confidently_wrong():
     (router,) = fit_routers(held.texts, answers, np.array([0.5], "f"), np.zeros(1, np.uint8), seed=0)
 
     unseen, differs, stages = stages_that_differ_on("never", seed=1)
-    worth, sizes = Router(router, 1).worth(unseen.texts, stages[0].scores()), costs(unseen.texts)
-    assert worth[differs].min() > worth[~differs].max()
-    routing = Routing(stages, [Route(router, 0)], unseen, np.ones(600, bool))
+    gains, sizes = Router(router, 1).gains(unseen.texts, stages[0].scores()), costs(unseen.texts)
+    assert gains[differs].min() > gains[~differs].max()
+    routing = Routing(stages, [router], unseen, np.ones(600, bool))
     for budget in (0, 0.1, 0.5, 1):
-        _, (_, passed) = route(stages, routing.links([budget]), unseen)
+        _, (_, passed) = routed(stages, routing.links([budget]), unseen)
         assert budget - 0.02 <= sizes[passed].sum() / sizes.sum() <= budget
 
-    # The first stage's scores are all in this band, which passes on the short texts whatever the router says.
-    routing = Routing(stages, [Route(router, 0, band=Band(0, 0.5), band_bytes=9)], unseen, np.ones(600, bool))
-    _, (_, passed) = route(stages, routing.links([0.9]), unseen)
-    assert set(np.flatnonzero(~differs)) < set(passed) < set(range(600))
-    assert sizes[route(stages, routing.links([0.1]), unseen)[1][1]].sum() / sizes.sum() <= 0.1
 
-
-def test_text_unlike_that_of_the_budget_is_worth_more():
-    held, _, stages = stages_that_differ_on("never", seed=0)
-    answers = [stage.scores() for stage in stages]
-    (plain,) = fit_routers(held.texts, answers, np.array([0.5], "f"), np.zeros(1, np.uint8), seed=0)
-    texts = held_out(["a b never c d", "a b c Helsinki", "kiitos paljon avusta taas kerran"]).texts
-    boosted = boosting(plain, familiar_words(held.examples))
-    before, after = (Router(each, 1).worth(texts, answers[0][:3]) for each in (plain, boosted))
-    assert (after > before).tolist() == [False, False, True]
-
-
-def test_held_out_passages_share_a_stake_and_whole_comments_do_not():
-    held = held_out(["Good point. Thanks again.", "Welcome back."], Passages())
-    assert held.texts.texts()[2:] == ["good point. thanks again.", "welcome back."]
-    assert held.stakes(np.full((4, 1), 0.01, "f")).tolist() == [0.25, 0.25, 1, 1]
+def test_calibration_reads_the_windows_that_scoring_does():
+    held = held_out(["one two three four five six", "Welcome back. Thanks."], Windows(4, 2, 16))
+    assert held.texts.texts() == ["one two three four", "three four five six", "welcome back. thanks."]
+    assert held.pooled(np.float32([[1], [3], [2]])).tolist() == [[3], [2]]
 
 
 def test_a_further_label_on_a_flagged_comment_counts_for_less_than_a_new_verdict():

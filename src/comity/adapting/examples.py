@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from comity.evaluation.regression import Sparse
 from comity.model.logits import log_odds
 from comity.model.model import Model
-from comity.model.passages import Passages
+from comity.model.reading import worst
 from comity.scorers.linear import LARGEST_WINDOW, Ngrams, count_ngrams
 from comity.text.arrays import Doubles, Floats
 from comity.text.batch import Batch, batches
-from comity.text.sentences import passages_of
 from comity.text.words import split_batch
 
 NGRAMS = Ngrams(words=2, characters=4, buckets=2**18)
@@ -23,7 +22,7 @@ _MOST_TEXTS = 200  # Of one comment.
 
 @dataclass(frozen=True)
 class Examples:
-    """A comment scores as the highest of its texts. Unless the model reads passages, it is its only text."""
+    """A comment scores as the highest of its texts. A short comment is its only text."""
 
     counts: Sparse  # (texts, n-grams)
     owners: NDArray[np.intp]  # The comment of each text, in order.
@@ -42,10 +41,11 @@ class Examples:
         threads: int,
     ) -> Self:
         """`scores` are the model's on the comments."""
-        unsplit = replace(model, reading=replace(model.reading, passages=None)).cascade()
+        unsplit = replace(model, reading=replace(model.reading, splitting=None)).cascade()
         found, owners, logits, done = [], [], [], 0
-        for batch in map(model.reading.normalised, batches(comments)):
-            texts, own = texts_read(batch, model.reading.passages)
+        for batch in batches(comments):
+            texts, offsets = model.reading.texts(batch)
+            own = np.repeat(np.arange(batch.size), np.diff(offsets))
             kept = np.flatnonzero(np.arange(len(own)) - np.searchsorted(own, own) < _MOST_TEXTS)
             texts, own = texts.take(kept), own[kept]
             several = np.flatnonzero(np.bincount(own)[own] > 1)
@@ -60,11 +60,11 @@ class Examples:
         rows = np.repeat(np.arange(len(found)), list(map(len, columns)))
         matrix = Sparse(rows, np.concatenate(columns), np.concatenate(counts), (len(found), NGRAMS.columns))
         owner, logit = np.concatenate(owners), np.concatenate(logits)
-        # Context can lower a comment's score below that of its worst passage. So does pooling while that
-        # passage is mild, but no longer once a correction has raised it.
-        worst, rule = highest(logit, owner), model.reading.passages
-        mild = log_odds(np.array(rule.mild if rule else 0, np.float32))
-        logit += np.where(worst < mild, 0, log_odds(scores) - worst)[owner]
+        # Under the rules of format 2, context can lower a comment's score below that of its worst passage. So
+        # does pooling while that passage is mild, but no longer once a correction has raised it.
+        top, splitting = highest(logit, owner), model.reading.splitting
+        mild = log_odds(np.array(splitting.worst_from if splitting else 0, np.float32))
+        logit += np.where(top < mild, 0, log_odds(scores) - top)[owner]
         has_words = np.bincount(owner[rows], minlength=done) > 0  # The others always score 0.
         return cls(matrix, owner, logit, targets, (weights * has_words)[:, None] * ~np.isnan(targets))
 
@@ -82,23 +82,7 @@ def tempered(weights: Doubles) -> Doubles:
 
 def highest(values: Doubles, owners: NDArray[np.intp]) -> Doubles:
     """From a row for each text to a row for each comment, with the highest of its values."""
-    return np.maximum.reduceat(values, np.flatnonzero(np.diff(owners, prepend=-1)))
-
-
-def texts_read(comments: Batch, rule: Passages | None) -> tuple[Batch, NDArray[np.intp]]:
-    """Return what the scorers read, which is each passage and each short comment whole, and whose it is."""
-    rows = np.arange(comments.size)
-    if rule is None:
-        return comments, rows
-    passages, firsts = passages_of(comments, rule.words, rule.overlap)
-    whole = (np.diff(firsts) > 1) & (comments.ends - comments.starts <= rule.context_bytes)
-    texts = comments._replace(
-        starts=np.r_[passages.starts, comments.starts[whole]],
-        ends=np.r_[passages.ends, comments.ends[whole]],
-    )
-    owners = np.r_[np.repeat(rows, np.diff(firsts)), rows[whole]]
-    order = np.argsort(owners, kind="stable")
-    return texts.take(order), owners[order]
+    return worst(values, np.searchsorted(owners, np.arange(owners[-1] + 2)))
 
 
 def _ngram_counts(texts: Batch) -> list[tuple[NDArray[np.int32], Floats]]:

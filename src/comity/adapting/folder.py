@@ -12,6 +12,7 @@ _FIGURES = {"ROC AUC": "auc", "Precision": "precision", "Recall": "recall", "F1"
 _CHANGES = {
     Change.WORDS: "learned your community's words, and where it draws the line",
     Change.SHIFT: "learned where your community draws the line, but no words",
+    Change.LEARNED: "learned as a label of its own",
     Change.NONE: "left as it was, since these comments do not support a change",
 }
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
 from itertools import compress
+from shlex import quote
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ from comity.model.logits import log_odds
 from comity.model.model import DEFAULT_MODE, Model
 from comity.tables.columns import listed
 from comity.tables.labelled import Labelled, any_applies
+from comity.tables.labelled.choosing import names_a_verdict
 from comity.text.arrays import Floats
 
 FOLDS = 5
@@ -34,6 +36,7 @@ _LEAST_AUC = 0.55
 class Change(StrEnum):
     WORDS = "words"
     SHIFT = "shift"
+    LEARNED = "learned"  # A label that is added to the model.
     NONE = "none"
 
 
@@ -83,22 +86,15 @@ def adapt(
     The targets of an `implied` label partly repeat the model's own verdicts, so a better ranking of them
     proves nothing. Such a label changes only if its verdicts get better.
     """
-    model, data, labels = _in_mode(model, mode), data.take(data.counted()), tuple(model.thresholds)
-    if len(data.texts) > MOST_COMMENTS:
-        raise InputError(
-            f"Adapting takes up to {MOST_COMMENTS:,} labelled comments, not {len(data.texts):,}. "
-            "Give it a sample, or train a model on them all with `comity train`."
-        )
-    # Copies of a comment count as one example, and stay in one fold.
-    numbers: dict[str, int] = {}
-    originals = np.array([numbers.setdefault(text.strip().casefold(), len(numbers)) for text in data.texts])
+    model, labels = in_mode(model, mode), tuple(model.thresholds)
+    data, originals = counted(data)
     targets, notes = _targets(labels, data, originals)
     given = np.asarray(~np.isnan(targets).all(axis=0))
     weights = np.ones(len(targets)) if data.weights is None else data.weights / data.weights.mean()
     detector = Detector(model, DEFAULT_MODE, threads, all_labels=True)
     before = detector.predict_proba(data.texts)
     examples = Examples.of(model, data.texts, before, targets, weights, detector.threads)
-    folds = _folds(originals, targets)
+    folds = folds_of(originals, targets)
 
     def corrected(changes: tuple[Change, ...], rows: Flags) -> Model:
         shifted, worded = np.array([(each is not Change.NONE, each is Change.WORDS) for each in changes]).T
@@ -138,7 +134,22 @@ def adapt(
     return Adapted(corrected(changes, np.ones(len(targets), bool)), len(targets), outcomes, notes, flagged)
 
 
-def _in_mode(model: Model, mode: str) -> Model:
+def counted(data: Labelled) -> tuple[Labelled, NDArray[np.intp]]:
+    """Return the rows that count, and a number for each that it shares with its copies.
+
+    Copies of a comment count as one example, and stay in one fold.
+    """
+    data = data.take(data.counted())
+    if len(data.texts) > MOST_COMMENTS:
+        raise InputError(
+            f"Adapting takes up to {MOST_COMMENTS:,} labelled comments, not {len(data.texts):,}. "
+            "Give it a sample, or train a model on them all with `comity train`."
+        )
+    numbers: dict[str, int] = {}
+    return data, np.array([numbers.setdefault(text.strip().casefold(), len(numbers)) for text in data.texts])
+
+
+def in_mode(model: Model, mode: str) -> Model:
     scale = {DEFAULT_MODE: model.perspective_scale[mode]} if mode in model.perspective_scale else {}
     return replace(model, modes={DEFAULT_MODE: model.modes[mode]}, perspective_scale=scale)
 
@@ -153,6 +164,8 @@ def _targets(
     others = [name for name in data.labels if name not in shared]
     # One column of decisions, or a class for each comment, says whether a comment is toxic.
     decides = data.clean_class is not None or (not shared and 1 in (len(data.labels), len(labels)))
+    if decides and not shared and data.clean_class is None and len(data.labels) == 1:
+        _check_verdict(data.labels[0], labels[general or 0])
     if general is not None and decides and (others or general not in names):
         targets[:, general], names[general] = any_applies(data.targets), labels[general]
         subject = "Any of" if len(data.labels) > 1 else "The class" if data.clean_class else "The column"
@@ -160,28 +173,47 @@ def _targets(
     elif not shared:
         raise InputError(
             f"None of the labels {listed(data.labels)} is one of the model's, which are {listed(labels)}. "
-            "Match them with --label-map, or name with --labels the one that says whether a comment is toxic."
+            "Match them with --label-map, or add one to the model with --new-label."
         )
     elif others:
-        notes.append(f"The model does not score {listed(others)}; `comity train` can learn new labels.")
+        notes.append(f"The model does not score {listed(others)}; --new-label adds a label.")
 
-    lacking = []
-    for place, name in names.items():
-        column = targets[:, place]
-        yes, no = (len(np.unique(originals[rows])) for rows in (column >= 0.5, column < 0.5))
-        if min(yes, no) < LEAST_OF_A_CLASS:
-            targets[:, place] = np.nan
-            lacking.append(f"{name!r} has {yes:,} and {no:,}")
-    needs = (
+    lacks = {place: lacking(name, targets[:, place], originals) for place, name in names.items()}
+    lacks = {place: lack for place, lack in lacks.items() if lack}
+    if len(lacks) == len(names):
+        raise too_few(lacks.values())
+    targets[:, list(lacks)] = np.nan
+    return targets, notes + [f"Not adapted. {_needs(lacks.values())}"] * bool(lacks)
+
+
+def _check_verdict(column: str, general: str) -> None:
+    """A lone column such as `spam` would spoil the model if it were taken as `toxic`."""
+    if not names_a_verdict(column):
+        raise InputError(
+            f"What does the column {column!r} mean? To add it to the model as a label of its own, give "
+            f"--new-label {quote(column)}. If it says whether a comment is toxic, give "
+            f"--label-map {quote(f'{column}={general}')}."
+        )
+
+
+def lacking(name: str, targets: Floats, originals: NDArray[np.intp]) -> str:
+    """Say what a label has, if that is too few examples."""
+    yes, no = (len(np.unique(originals[rows])) for rows in (targets >= 0.5, targets < 0.5))
+    return f"{name!r} has {yes:,} and {no:,}" if min(yes, no) < LEAST_OF_A_CLASS else ""
+
+
+def too_few(lacks: Iterable[str]) -> InputError:
+    return InputError(f"Too few examples. {_needs(lacks)} Label more; a few hundred in all works well.")
+
+
+def _needs(lacks: Iterable[str]) -> str:
+    return (
         f"A label needs at least {LEAST_OF_A_CLASS} different comments that it applies to and "
-        f"{LEAST_OF_A_CLASS} that it does not, but {', '.join(lacking)}."
+        f"{LEAST_OF_A_CLASS} that it does not, but {', '.join(lacks)}."
     )
-    if len(lacking) == len(names):
-        raise InputError(f"Too few examples. {needs} Label more; a few hundred in all works well.")
-    return targets, notes + [f"Not adapted. {needs}"] * bool(lacking)
 
 
-def _folds(originals: NDArray[np.intp], targets: Floats) -> NDArray[np.intp]:
+def folds_of(originals: NDArray[np.intp], targets: Floats) -> NDArray[np.intp]:
     """Return each comment's fold, stratified by the labels."""
     _, firsts = np.unique(originals, return_index=True)
     order = np.lexsort([np.random.default_rng(0).random(len(firsts)), *(targets[firsts] >= 0.5).T])
@@ -200,12 +232,17 @@ def _convincing(
         log_loss(log_odds(before), targets) - log_loss(log_odds(scores), targets)
     )
     by_original = [np.bincount(originals, column) for column in gains.T]
-    _, firsts = np.unique(originals, return_index=True)
-    distinct = measure(list(map(str, range(len(by_original)))), examples.targets[firsts], scores[firsts], 0.5)
     return [
-        gain.mean() > _ONE_SIDED_95 * gain.std() / np.sqrt(len(gain)) and (quality.auc.low or 0) > _LEAST_AUC
-        for gain, quality in zip(by_original, distinct.labels.values(), strict=True)
+        gain.mean() > _ONE_SIDED_95 * gain.std() / np.sqrt(len(gain)) and ranked
+        for gain, ranked in zip(by_original, beats_chance(scores, examples.targets, originals), strict=True)
     ]
+
+
+def beats_chance(scores: NDArray[np.floating], targets: Floats, originals: NDArray[np.intp]) -> list[bool]:
+    """For each label, whether the AUC on distinct comments is clearly above chance."""
+    _, firsts = np.unique(originals, return_index=True)
+    distinct = measure(list(map(str, range(targets.shape[1]))), targets[firsts], scores[firsts], 0.5)
+    return [(quality.auc.low or 0) > _LEAST_AUC for quality in distinct.labels.values()]
 
 
 def _improves(before: LabelQuality, after: LabelQuality, by_rank: bool) -> bool:

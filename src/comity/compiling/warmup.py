@@ -11,13 +11,17 @@ import numpy as np
 
 from comity.compiling.cache import filling
 from comity.explaining.explanations import explain, rude_words
-from comity.model.cascade import Band, Route, Stage
+from comity.model.cascade import Stage
 from comity.model.labels import Label
+from comity.model.legacy.migration import PASSAGES
+from comity.model.legacy.rules import Passages, WeightedRoute
 from comity.model.model import DEFAULT_MODE, Model
-from comity.model.passages import NORMALISER, Passages, Reading
+from comity.model.reading import NORMALISER, Reading
+from comity.model.routing import Band
 from comity.policy.applying import AppliedPolicy
 from comity.policy.cascades import Cascades
 from comity.policy.policy import Policy
+from comity.scorers.added_label import Features
 from comity.scorers.embedding import Embedding, gather_vectors
 from comity.scorers.linear import count_ngrams
 from comity.scorers.router import EMBEDDING
@@ -72,7 +76,8 @@ def _run_cascade() -> None:
     linear = _part("linear", ngrams, rows=_ones(1, 2), bias=_ones(1))
     router = _part(
         "router",
-        {},
+        {"boost": 1000, "unusual_percent": 0},
+        usual=np.zeros(1, np.uint8),
         familiar=np.ones(1, np.uint8),
         word_rows=np.ones((1, EMBEDDING), np.int8),
         hidden=_ones(1, EMBEDDING + 5),
@@ -82,8 +87,8 @@ def _run_cascade() -> None:
         (Label("toxic"),),
         [_screen(), linear, linear],
         [Stage(f"stage {count}", 1, np.zeros((1, count)), np.zeros(1)) for count in (1, 2, 3)],
-        {DEFAULT_MODE: [Route(router, -1), Band(-1, 1)]},
-        reading=Reading(NORMALISER, Passages()),
+        {DEFAULT_MODE: [WeightedRoute(router, 1, 1000, Band(0, 0), 0), Band(-1, 1)]},
+        reading=Reading(NORMALISER, Passages(**PASSAGES)),
     )
     policy = Policy(model.thresholds, allowed=("noob",), blocked=("idiot",))
     AppliedPolicy(Cascades(model, DEFAULT_MODE), policy, all_labels=True).judge(Batch.of([_TEXT]), threads=1)
@@ -94,6 +99,9 @@ def _run_inputs() -> None:
     batch = Reading(NORMALISER).normalised(Batch.of([_TEXT]))
     Tokeniser(_VOCABULARY, _VOCABULARY)(batch)
     Respeller(_VOCABULARY).texts(batch)
+    features, written = Features(_VOCABULARY, (1, 1, 1), window_of(_WINDOW)), Batch.of([_TEXT])
+    features.counts(written)
+    features.sums(written, _ones(5, 2))
     embedding = Embedding.of(_screen())
     words, offsets = split_batch(batch)
     count_ngrams(*words, 0, 1, (1, 0, 1))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,8 +33,17 @@ class Sparse(NamedTuple):
         return np.bincount(self.rows, self.values * vector[self.columns], self.shape[0])
 
 
+class Matrix(Protocol):
+    @property
+    def shape(self) -> Sequence[int]: ...
+
+    def transpose(self) -> Matrix: ...
+
+    def __matmul__(self, vector: Doubles, /) -> NDArray[Any]: ...
+
+
 def regress(
-    features: Sparse | Doubles,
+    features: Matrix | Doubles,
     logits: Doubles,
     targets: NDArray[Any],
     weights: NDArray[Any],

@@ -16,7 +16,7 @@ def checksum(model: Model) -> str:
 
     It is taken from the loaded model, so it holds even if the folder has since been replaced.
     """
-    digest = hashlib.sha256(repr(model.thresholds).encode())
+    digest = hashlib.sha256(repr((model.thresholds, model.reading)).encode())
     for block in _blocks(model):
         digest.update(block)
     return digest.hexdigest()[:_DIGITS]
@@ -25,8 +25,13 @@ def checksum(model: Model) -> str:
 def _blocks(model: Model) -> Iterator[bytes | memoryview]:
     for stage in model.stages:
         yield from (stage.weights.tobytes(), stage.bias.tobytes())
-    links = [setting for mode in sorted(model.modes) for link in model.modes[mode] for setting in link]
-    for each in [*model.parts, *links]:
+    links = [
+        setting
+        for mode in sorted(model.modes)
+        for link in model.modes[mode]
+        for setting in link._asdict().values()
+    ]
+    for each in [*model.parts, *model.added, *links]:
         if isinstance(each, Part):
             yield each.graph
             yield from (np.ascontiguousarray(each.arrays[name]).data for name in sorted(each.arrays))

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from comity.errors import ModelError
-from comity.model.cascade import Band, Cascade, Link, Stage
+from comity.model.cascade import Cascade, Stage
 from comity.model.labels import Label
-from comity.model.passages import Reading
+from comity.model.reading import Reading
+from comity.model.routing import Band, Link
+from comity.scorers.added_label import AddedLabel
 from comity.scorers.building import build_scorer
 from comity.scorers.scorer import Part
 
@@ -26,6 +28,7 @@ class Model:
     reading: Reading = field(default_factory=Reading)
     languages: tuple[str, ...] = ("en",)  # Those that it was trained and measured on, as BCP 47 tags.
     perspective_scale: dict[str, dict[str, Knots]] = field(default_factory=dict)  # By mode and label.
+    added: list[Part] = field(default_factory=list)  # One scorer for each of the last labels.
 
     @property
     def thresholds(self) -> dict[str, float]:
@@ -34,6 +37,17 @@ class Model:
     def with_thresholds(self, thresholds: Mapping[str, float]) -> Self:
         labels = (replace(each, threshold=thresholds.get(each.name, each.threshold)) for each in self.labels)
         return replace(self, labels=tuple(labels))
+
+    def without_added(self) -> Self:
+        """Return the model with only the labels that its stages score."""
+        return replace(self, labels=self.labels[: len(self.labels) - len(self.added)], added=[])
+
+    def with_added(self, label: Label, part: Part) -> Self:
+        """Return the model with one more label, or with a new scorer for one that was added before."""
+        own = self.without_added().labels
+        added = {old.name: (old, each) for old, each in zip(self.labels[len(own) :], self.added, strict=True)}
+        labels, parts = zip(*(added | {label.name: (label, part)}).values(), strict=True)
+        return replace(self, labels=own + labels, added=list(parts))
 
     def cascade(
         self, mode: str = DEFAULT_MODE, *, stages: int | None = None, forced: bool = False
@@ -45,8 +59,7 @@ class Model:
         used = self.stages[: len(links) + 1]
         parts = self.parts[: sum(stage.scorers for stage in used)]
         try:
-            return Cascade(
-                used, [build_scorer(part, len(self.labels)) for part in parts], links, self.reading
-            )
+            scorers = [build_scorer(part, len(self.labels) - len(self.added)) for part in parts]
+            return Cascade(used, scorers, links, self.reading, list(map(AddedLabel, self.added)))
         except ModelError as error:
             raise ModelError(f"The model folder is damaged: {error}.") from error

@@ -11,7 +11,16 @@ from comity.model.storage import MANIFEST
 CARD, CURVES, SWEEP = "MODEL_CARD.md", "learning-curves.png", "routing.png"
 
 _WORK, _FINGERPRINT = ".training", "fingerprint"
-_OURS = (MANIFEST, "part-*.safetensors", "part-*.onnx", "router-*.safetensors", CARD, CURVES, SWEEP)
+_OURS = (
+    MANIFEST,
+    "part-*.safetensors",
+    "part-*.onnx",
+    "router-*.safetensors",
+    "label-*.safetensors",
+    CARD,
+    CURVES,
+    SWEEP,
+)
 
 
 def check_output(out: Path, force: bool, resume: bool | None = None) -> None:

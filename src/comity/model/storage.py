@@ -12,14 +12,16 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from comity.errors import ModelError
-from comity.model.cascade import Band, Link, Route, Stage
+from comity.model.cascade import Stage
 from comity.model.labels import Label
-from comity.model.migration import from_format_1
+from comity.model.legacy.migration import migrated
+from comity.model.legacy.rules import Passages, WeightedRoute
 from comity.model.model import DEFAULT_MODE, Model
-from comity.model.passages import Passages, Reading
+from comity.model.reading import Reading, Windows
+from comity.model.routing import Band, Link, Route
 from comity.scorers.scorer import Part
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "model.json"
 BUNDLED = Path(__file__).parents[1] / "bundled"
 MODES = ("fast", "balanced", "accurate")
@@ -39,10 +41,10 @@ def write(model: Model, folder: Path) -> None:
     routers: dict[int, tuple[int, Part]] = {}  # Modes share their routers, at different thresholds.
 
     def entry(link: Link) -> dict[str, Any]:
-        if isinstance(link, Band):
-            return link._asdict()
-        number, _ = routers.setdefault(id(link.router), (len(routers) + 1, link.router))
-        return link._asdict() | {"router": number}
+        settings = link._asdict()
+        if isinstance(router := settings.get("router"), Part):
+            settings["router"], _ = routers.setdefault(id(router), (len(routers) + 1, router))
+        return settings
 
     modes = {mode: [entry(link) for link in links] for mode, links in model.modes.items()}
     stages = [
@@ -53,9 +55,10 @@ def write(model: Model, folder: Path) -> None:
         "format": FORMAT,
         "labels": [asdict(label) for label in model.labels],
         "languages": model.languages,
-        "reading": asdict(model.reading),
+        "reading": _reading_settings(model.reading),
         "modes": modes,
         "parts": [_write_part(folder / f"part-{n}", part) for n, part in enumerate(model.parts, start=1)],
+        "added": [_write_part(folder / f"label-{n}", part) for n, part in enumerate(model.added, start=1)],
         "routers": [_write_part(folder / f"router-{n}", part) for n, part in routers.values()],
         "stages": stages,
         "perspective_scale": model.perspective_scale,
@@ -80,7 +83,7 @@ def read(folder: Path) -> Model:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] <= FORMAT:
-            return _parse(from_format_1(manifest, folder) if manifest["format"] == 1 else manifest, folder)
+            return _parse(migrated(manifest, folder), folder)
     except (
         OSError,
         ValueError,
@@ -104,15 +107,18 @@ def _parse(manifest: dict[str, Any], folder: Path) -> Model:
     routers = dict(enumerate(_read_parts(folder, "router", manifest.get("routers", [])), start=1))
 
     def link(entry: dict[str, Any]) -> Link:
-        if "router" in entry:
+        if "band" in entry:
             limits = float(entry["threshold"]), int(entry["longest"])
             band = Band(*map(float, entry["band"])), int(entry["band_bytes"])
-            return Route(routers[entry["router"]], *limits, *band)
+            return WeightedRoute(routers[entry["router"]], *limits, *band)
+        if "router" in entry:
+            return Route(routers[entry["router"]], float(entry["threshold"]))
         return Band(float(entry["low"]), float(entry["high"]))
 
     model = Model(
         labels=tuple(map(_label, manifest["labels"])),
         parts=_read_parts(folder, "part", manifest["parts"]),
+        added=_read_parts(folder, "label", manifest["added"]),
         stages=[
             Stage(
                 str(s["name"]), int(s["scorers"]), np.array(s["weights"], float), np.array(s["bias"], float)
@@ -132,11 +138,20 @@ def _parse(manifest: dict[str, Any], folder: Path) -> Model:
     return model
 
 
-def _reading(normaliser: int, passages: dict[str, Any] | None = None) -> Reading:
-    if passages is None:
-        return Reading(normaliser)
-    doubted_from = tuple(passages.get("doubted_from", ()))
-    return Reading(normaliser, Passages(**{**passages, "doubted_from": doubted_from}))
+def _reading_settings(reading: Reading) -> dict[str, Any]:
+    settings = asdict(reading)
+    if splitting := settings.pop("splitting"):
+        settings["windows" if isinstance(reading.splitting, Windows) else "passages"] = splitting
+    return settings
+
+
+def _reading(
+    normaliser: int, windows: dict[str, int] | None = None, passages: dict[str, Any] | None = None
+) -> Reading:
+    if passages is not None:
+        passages["doubted_from"] = tuple(passages["doubted_from"])
+        return Reading(normaliser, Passages(**passages))
+    return Reading(normaliser, None if windows is None else Windows(**windows))
 
 
 def _label(entry: dict[str, Any]) -> Label:
@@ -145,8 +160,8 @@ def _label(entry: dict[str, Any]) -> Label:
 
 
 def _check(model: Model) -> None:
-    labels, scorers = len(model.thresholds), 0
-    if labels != len(model.labels) or not any(label.default for label in model.labels):
+    labels, scorers = len(model.labels) - len(model.added), 0
+    if len(model.thresholds) != len(model.labels) or not any(label.default for label in model.labels):
         raise ValueError("its labels repeat, or none is on by default")
     if not all(0 < threshold <= 1 for threshold in model.thresholds.values()):
         raise ValueError("its thresholds are not above 0 and at most 1")

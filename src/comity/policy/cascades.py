@@ -24,7 +24,10 @@ _MOST_PHRASES = 4  # Of one comment, past the first stage.
 class Cascades:
     def __init__(self, model: Model, mode: str) -> None:
         self.model, self.mode, self.whole = model, mode, model.cascade(mode)
-        self._default_labels = np.array([label.default for label in model.labels])
+        self._own = (
+            model.without_added().labels
+        )  # An added label has no say in the others' scores, or in masks.
+        self._default_labels = np.flatnonzero([label.default for label in self._own])
 
     @cached_property
     def model_id(self) -> str:
@@ -40,9 +43,14 @@ class Cascades:
 
         The first stage cannot tell the two apart, so even `fast` asks the later ones.
         """
-        own = {label.name: label.threshold for label in self.model.labels if label.default}
+        names = [label.name for label in self._own]
+        limits = np.array([label.threshold if label.default else np.inf for label in self._own])
+
+        def scale(cascade: Cascade) -> Scale:
+            return Scale(lambda texts: self._scores(cascade, 1, texts)[:, : len(names)], names, limits)
+
         thorough = self.model.cascade(DEFAULT_MODE) if self.whole is self.first_stage else self.whole
-        return Rudeness(self.scale(self.first_stage, own, 1), self.scale(thorough, own, 1))
+        return Rudeness(scale(self.first_stage), scale(thorough))
 
     def run(self, cascade: Cascade, batch: Batch, threads: int) -> tuple[Floats, NDArray[np.uint8]]:
         """Run one of the cascades. A comment scores at least as high as sure abuse in one of its links."""
@@ -57,7 +65,8 @@ class Cascades:
         if chosen := [index for each in suspects.values() for index in each[:_MOST_PHRASES]]:
             read, read_by = cascade.run(Batch.of([phrases[index] for index in chosen]), threads)
             sure = self._top(read) >= _SURE_PHRASE
-            np.maximum.at(scores, np.take(rows, chosen)[sure], read[sure])
+            own = slice(len(self._own))
+            np.maximum.at(scores[:, own], np.take(rows, chosen)[sure], read[sure, own])
             np.maximum.at(stages, np.take(rows, chosen)[sure], read_by[sure])
         return scores, stages
 

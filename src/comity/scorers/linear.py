@@ -82,11 +82,18 @@ def count_ngrams(
     most = (end - begin) * ngrams[0] + (bounds[end] - bounds[begin] + 1) * ngrams[1]
     columns = np.empty(most + 1, np.int32)
     listed = _list_ngrams(Words(letters, bounds, hashes), begin, end, ngrams, columns)
+    return tally(columns[:listed])
+
+
+@kernel
+def tally(columns: Int32s) -> tuple[Int32s, Floats]:
+    """Return the distinct columns in their order, and `1 + log(count)` for each. It overwrites its input."""
+    listed = len(columns)
     # A set whose slots hold a column and its count. Sized so that probes rarely collide.
     size = 6 * listed + 1
     keys, tallies = np.zeros(size, np.uint32), np.zeros(size, np.uint16)
     slots, distinct = np.empty(listed + 1, np.uint32), 0
-    for column in columns[:listed]:
+    for column in columns:
         key, slot = np.uint32(column + 1), np.uint32(bucket(np.uint64(column), size))
         while (keys[slot] != 0) & (keys[slot] != key):
             slot = np.uint32(slot + 1 if slot + 1 < size else 0)

@@ -3,9 +3,6 @@
 A score alone cannot show where a stage is confidently wrong, as the screen is about negation and about hate
 with no rude word. So the router also reads the words, through a small hashed table of its own. It also knows
 the share of them that the screen seldom met in training, and the share of bytes outside ASCII.
-
-A budget is counted on one kind of text. Text made of other words, as another language is, would get too
-little of the later stages by that measure, so its worth is multiplied by a boost.
 """
 
 from typing import Any
@@ -27,8 +24,6 @@ EMBEDDING = LANES
 CALL_BYTES = 60
 """What a stage spends on a comment beyond its text, as so many bytes of text."""
 
-_PRIOR_WORDS = 3  # Added to a text's count, so that a name or two earn no boost.
-
 
 class Router:
     def __init__(self, part: Part, labels: int) -> None:
@@ -38,20 +33,20 @@ class Router:
         else:  # Format 1 lacks the two shares.
             hidden = part.array("hidden", np.float32, None, labels + 1 + EMBEDDING + 1)
             hidden, familiar = np.insert(hidden, [labels + 1] * 2, 0, axis=1), np.zeros(1, np.uint8)
-        boosts = "usual" in part.arrays
         self._weights: tuple[Any, ...] = (
-            part.array("usual", np.uint8, None) if boosts else familiar,
-            part.number("unusual_percent", 0, 100) / 100 if boosts else 1.0,
-            float(part.number("boost", 1, 1000) if boosts else 1),
             familiar,
             part.array("word_rows", np.int8, None, EMBEDDING),
             np.ascontiguousarray(hidden),
             part.array("output", np.float32, len(hidden) + 1),
         )
 
-    def worth(self, batch: Batch, scores: Floats) -> Floats:
-        """Return each comment's expected change, from 0 to 1, times any boost and divided by its cost."""
-        return _changes(*batch, scores, *self._weights) / costs(batch)
+    def changes(self, batch: Batch, scores: Floats) -> Floats:
+        """Return each text's expected change, from 0 to 1."""
+        return _changes(*batch, scores, *self._weights)
+
+    def gains(self, batch: Batch, scores: Floats) -> Floats:
+        """Return each text's expected change for each byte that it would cost to read."""
+        return self.changes(batch, scores) / costs(batch)
 
 
 def costs(batch: Batch) -> Floats:
@@ -59,7 +54,7 @@ def costs(batch: Batch) -> Floats:
 
 
 @step
-def _missing(hashes: Hashes, words: Bytes) -> int:
+def missing(hashes: Hashes, words: Bytes) -> int:
     """Count the hashes that a Bloom filter, with one bit for each word, lacks."""
     known = 0
     for word in hashes:
@@ -77,7 +72,7 @@ def describe(scores: Floats, text: Bytes, hashes: Hashes, familiar: Bytes, featu
     for byte in text:
         wide += byte >> 7
     features[len(scores)] = np.log(len(text) + 1.0) / 2 - 2
-    features[len(scores) + 1] = 3 * _missing(hashes, familiar) / max(len(hashes), 1)
+    features[len(scores) + 1] = 3 * missing(hashes, familiar) / max(len(hashes), 1)
     features[len(scores) + 2] = wide / max(len(text), 1)
 
 
@@ -88,9 +83,6 @@ def _changes(
     ends: Int64s,
     normaliser: int,
     scores: Floats,
-    usual: Bytes,
-    unusual_share: float,
-    boost: float,
     familiar: Bytes,
     word_rows: Int8s,
     hidden: Floats,
@@ -122,6 +114,4 @@ def _changes(
                 total += hidden[unit, feature] * features[feature]
             logit += max(total, np.float32(0)) * output[unit]
         changes[text] = 1 / (1 + np.exp(-logit)) if count else 0
-        if _missing(words.hashes[:count], usual) > unusual_share * (count + _PRIOR_WORDS):
-            changes[text] *= boost
     return changes

@@ -23,13 +23,13 @@ _LONGEST_QUOTATION = 160  # In bytes.
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
 
 
-def passages_of(batch: Batch, words: int, overlap: int) -> tuple[Batch, Int64s]:
+def passages_of(batch: Batch, words: int, overlap: int, by_sentence: bool = True) -> tuple[Batch, Int64s]:
     """Return the passages of all comments. Comment `i` has those from `firsts[i]` to `firsts[i + 1]`.
 
     A passage has at most `words` words, where two Chinese or Japanese characters count as one. An empty
-    comment has one empty passage.
+    comment has one empty passage. Unless `by_sentence`, a whole comment is taken as one sentence.
     """
-    starts, ends, firsts = _passages(batch.data, batch.starts, batch.ends, words, overlap)
+    starts, ends, firsts = _passages(batch.data, batch.starts, batch.ends, words, overlap, by_sentence)
     return batch._replace(starts=starts, ends=ends), firsts
 
 
@@ -109,7 +109,7 @@ def _word_starts(text: Bytes, begin: int, end: int, starts: Int64s) -> int:
 
 @kernel
 def _passages(
-    data: Bytes, starts: Int64s, ends: Int64s, words: int, overlap: int
+    data: Bytes, starts: Int64s, ends: Int64s, words: int, overlap: int, by_sentence: bool
 ) -> tuple[Int64s, Int64s, Int64s]:
     total = longest = 0
     for i in range(len(starts)):
@@ -119,7 +119,7 @@ def _passages(
     for i in range(len(starts)):
         text, begin = data[starts[i] : ends[i]], 0
         while begin < len(text) or count == firsts[i]:
-            end = _sentence_end(text, begin)
+            end = _sentence_end(text, begin) if by_sentence else len(text)
             if _most_words(text[begin:end]) <= words:
                 begins[count], stops[count] = starts[i] + begin, starts[i] + end
                 begin, count = end + 1, count + 1

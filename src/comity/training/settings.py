@@ -104,6 +104,22 @@ class Judge(Fitting):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Teacher(Common):
+    """A large encoder that is fine-tuned with low-rank adapters, and labels text for smaller models."""
+
+    teacher: str = "FacebookAI/xlm-roberta-large"  # On the Hugging Face Hub, or a folder.
+    # The share of its layers, from the bottom, that get no adapter. Below XLM-R large's 13th layer, a few
+    # tokens make gradients spike, and the least rounding changes their direction.
+    frozen: Share = 0.5
+    rank: Annotated[int, 1, 256] = 24
+    teacher_rate: Amount = 3e-4
+    clip: Amount = 2.0
+    window: Annotated[int, 8, 4096] = 158  # In tokens. Of a longer comment, it reads the start and the end.
+    micro_batch_tokens: Count = 320
+    micro_batches: Annotated[int, 1, 64] = 6  # In a step. A CPU works on them side by side.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Ensemble(Common):
     members: Names  # Recipes to train, or trained models.
     stacked: bool = False
@@ -117,13 +133,13 @@ class Cascade(Common):
     # The share of all text that each later stage may read. With these, learned routers replace the band.
     budgets: tuple[Probability, ...] = ()
     accurate_budgets: tuple[Probability, ...] = ()  # The same for a second mode, `accurate`.
-    band_bytes: CountOrNone = 0  # With budgets, the band still applies to texts up to this size.
     blend: bool = False  # Whether a stage blends its answer with that of the stage before it.
     shares: tuple[
         Probability, ...
     ] = ()  # Of each later stage's own answer in its blend. The default is half.
     distil: Probability = 0  # The last member's share in the targets of the others. It is trained first.
-    passages: bool = False  # Whether a comment is read sentence by sentence, and scores as its worst.
+    passages: bool = False  # Whether a long comment is read in windows, and scores as its worst.
+    passage_words: Annotated[int, 8, 4096] = 64  # The size of those windows.
 
 
 Single = Linear | Screen | Neural | Judge

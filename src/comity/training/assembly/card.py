@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from comity.evaluation.metrics import Quality
-from comity.model.cascade import Band, Link
 from comity.model.model import DEFAULT_MODE, Model
+from comity.model.routing import Band, Link
 from comity.training.assembly.routing import Point
 from comity.training.data.sources import Sources
 
@@ -99,10 +99,7 @@ def _routing(model: Model, sweep: Sequence[Point]) -> list[str]:
 def _condition(link: Link) -> str:
     if isinstance(link, Band):
         return f"its highest score is above {link.low:g} and at most {link.high:g}"
-    condition = f"its router expects a change of more than {link.threshold:.2g} a byte"
-    if link.band_bytes:
-        condition += f", or when it has up to {link.band_bytes} bytes and {_condition(link.band)}"
-    return condition
+    return f"its router expects a change of more than {link._asdict()['threshold']:.2g} a byte"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

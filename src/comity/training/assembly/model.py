@@ -5,16 +5,16 @@ from os import cpu_count
 
 import numpy as np
 
-from comity.model.cascade import Band, Link, Route
 from comity.model.labels import labels_of
 from comity.model.model import DEFAULT_MODE, Model
-from comity.model.passages import NORMALISER, Reading
+from comity.model.reading import NORMALISER, Reading
+from comity.model.routing import Band, Link
 from comity.scorers.scorer import Part
 from comity.text.arrays import Floats
 from comity.training.assembly.calibration import choose_thresholds
 from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member, Runner, as_stages
-from comity.training.assembly.router import boosting, familiar_words, fit_routers
+from comity.training.assembly.router import familiar_words, fit_routers
 from comity.training.assembly.routing import Point, Routing, other_bands, sweep
 from comity.training.data.corpus import Corpus
 from comity.training.data.examples import concatenated
@@ -39,15 +39,7 @@ def assemble(
     modes: dict[str, list[Link]] = {DEFAULT_MODE: []}
     others: dict[str, list[Link]] = {}
     if isinstance(settings, Cascade) and settings.budgets:
-        if held.rule:
-            held = replace(held, rule=replace(held.rule, doubted_from=tuple(thresholds.values())))
-        routers = _routers(stages, corpus, held, run, thresholds, seed)
-        if not counted.all():
-            usual = familiar_words(corpus.held.take(np.flatnonzero(corpus.budget_rows)))
-            routers = [boosting(router, usual) for router in routers]
-        band = Band(settings.low, settings.high)
-        routes = [Route(router, 0, band=band, band_bytes=settings.band_bytes) for router in routers]
-        routing = Routing(stages, routes, held, counted)
+        routing = Routing(stages, _routers(stages, corpus, held, run, thresholds, seed), held, counted)
         modes = {"fast": [], DEFAULT_MODE: routing.links(settings.budgets)}
         if len(settings.accurate_budgets) == len(settings.budgets):
             modes["accurate"] = routing.links(settings.accurate_budgets)
@@ -57,7 +49,7 @@ def assemble(
         modes, others = {DEFAULT_MODE: [band] * (len(stages) - 1)}, other_bands(band, len(stages) - 1)
 
     labels = labels_of(thresholds, tuple(sources.optional) if sources else ())
-    reading = Reading(NORMALISER, held.rule)
+    reading = Reading(NORMALISER, held.windows)
     model = Model(
         labels, [part for stage in stages for part in stage.parts], as_stages(stages), modes, reading=reading
     )
@@ -77,7 +69,7 @@ def _routers(
     """Routers learn from the held-out comments, and from the rows that were kept for them."""
     texts, answers = held.texts, [stage.scores() for stage in stages]
     if corpus.routed:
-        texts = HeldOut.of(concatenated([held.examples, corpus.routed]), held.rule).texts
+        texts = HeldOut.of(concatenated([held.examples, corpus.routed]), held.windows).texts
         added, logits = texts.take(slice(held.texts.size, None)), []
         for number, (member, stage) in enumerate(zip(stages, as_stages(stages), strict=True)):
             logits += [run(part, len(thresholds), added) for part in member.parts]

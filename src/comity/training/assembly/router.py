@@ -1,7 +1,6 @@
 """The router in training. `comity.scorers.router` describes it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -23,7 +22,6 @@ _BUCKETS, _UNITS = 2**16, 32
 _BATCH, _EPOCHS, _LEAST_STEPS = 128, 2, 200
 _RATE, _TABLE_RATE = 0.005, 0.02
 _FLIP, _RANKING = 0.5, 0.25
-_UNUSUAL_PERCENT, _BOOST = 40, 3
 _FAMILIAR_USES, _BITS_PER_WORD = 5, 24
 
 
@@ -48,12 +46,6 @@ def familiar_words(train: Examples) -> Bytes:
     bits = np.zeros(_BITS_PER_WORD * (len(familiar) + 1), bool)
     bits[_buckets(familiar, len(bits))] = True
     return np.packbits(bits, bitorder="little")
-
-
-def boosting(router: Part, usual: Bytes) -> Part:
-    """Let a router pass on more of the text whose words the Bloom filter `usual` lacks."""
-    settings = {"unusual_percent": _UNUSUAL_PERCENT, "boost": _BOOST}
-    return replace(router, settings=settings, arrays={**router.arrays, "usual": usual})
 
 
 def fit_routers(

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from comity.evaluation.metrics import measure
-from comity.model.cascade import Band, Link, Route
+from comity.model.routing import Band, Link, Route, route
 from comity.scorers.router import Router, costs
+from comity.scorers.scorer import Part
 from comity.text.arrays import Floats
 from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member
@@ -28,17 +30,14 @@ class Point:
     f1: float | None  # Toxic or clean.
 
 
-def route(
+def routed(
     stages: Sequence[Member], links: Sequence[Link], held: HeldOut
 ) -> tuple[Floats, list[NDArray[np.intp]]]:
     """Return the cascade's scores on the held-out texts, and the rows that each stage reads."""
-    scores = stages[0].scores()
-    reached = [np.arange(len(scores))]
-    for stage, link in zip(stages[1:], links, strict=False):
-        rows, gate = reached[-1], link.gate(scores.shape[1])
-        reached.append(rows[gate(held.texts.take(rows), scores[rows], held.stakes(scores)[rows])])
-        scores[reached[-1]] = stage.scores()[reached[-1]]
-    return scores, reached
+    gates = [link.gate(len(stages[0].bias)) for link in links]
+    passing = partial(held.windows.passing, held.offsets) if held.windows else None
+    scores, reached = route(held.texts, lambda stage, rows: stages[stage].scores()[rows], gates, passing)
+    return scores, [np.flatnonzero(reached >= stage) for stage in range(len(links) + 1)]
 
 
 @dataclass(frozen=True)
@@ -46,29 +45,23 @@ class Routing:
     """Sets the routing thresholds of routers, one after each stage but the last."""
 
     stages: Sequence[Member]
-    routes: Sequence[Route]  # Their thresholds are ignored.
+    routers: Sequence[Part]
     held: HeldOut
     counted: NDArray[np.bool_]  # The held-out texts on which budgets are counted.
 
     def links(self, budgets: Sequence[float]) -> list[Link]:
-        """Set each routing threshold so that the next stage reads at most its share of all the text.
-
-        A band that would overrun the budget by itself is dropped.
-        """
+        """Set each routing threshold so that the next stage reads at most its share of all the text."""
         links: list[Link] = []
         sizes = costs(self.held.texts)
         total = sizes[self.counted].sum(dtype=float)
-        for link, budget in zip(self.routes, budgets, strict=True):
-            scores, (*_, rows) = route(self.stages, links, self.held)
+        for router, budget in zip(self.routers, budgets, strict=True):
+            scores, (*_, rows) = routed(self.stages, links, self.held)
             rows = rows[self.counted[rows]]
-            texts, so_far = self.held.texts.take(rows), scores[rows]
-            worth = Router(link.router, scores.shape[1]).worth(texts, so_far) * self.held.stakes(scores)[rows]
-            worth[link.in_band(texts, so_far)] = 1  # Above any router's, so counted first.
-            order = np.argsort(-worth)
-            over = worth[order][np.cumsum(sizes[rows][order], dtype=float) > budget * total]
+            gains = Router(router, scores.shape[1]).gains(self.held.texts.take(rows), scores[rows])
+            order = np.argsort(-gains)
+            over = gains[order][np.cumsum(sizes[rows][order], dtype=float) > budget * total]
             # A little above the first text left out, so that the last bits of its score never decide.
-            threshold = float(over[0]) * 1.0001 if len(over) else 0.0
-            links.append(link._replace(threshold=threshold, band_bytes=link.band_bytes * (threshold < 1)))
+            links.append(Route(router, float(over[0]) * 1.0001 if len(over) else 0.0))
         return links
 
     def other_budgets(self, chosen: Sequence[float]) -> dict[str, list[Link]]:
@@ -91,7 +84,7 @@ def sweep(
     """Measure each choice of links, cheapest first. Time is that of the `counted` texts."""
     sizes, comments, points = costs(held.texts) * counted, held.examples, []
     for name, links in choices.items():
-        scores, reached = route(stages, links, held)
+        scores, reached = routed(stages, links, held)
         seconds = sum(stage.seconds * sizes[rows].sum() for stage, rows in zip(stages, reached, strict=True))
         limits = list(thresholds.values())
         found = measure(

@@ -1,30 +1,29 @@
-"""What the training loop minimises: a learner's loss, with passages pooled and each source's offset added."""
+"""What the training loop minimises: a learner's loss, with windows pooled and each source's offset added."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from comity.model.passages import Passages
+from comity.model.reading import Windows
 from comity.text.batch import Batch
-from comity.text.sentences import passages_of
 from comity.text.words import split_batch
 from comity.training.data.examples import Examples
 from comity.training.networks.learner import Learner, on_device, pool_windows
 from comity.training.settings import Fitting
 
 _OFFSET_RATE = 0.01  # Offsets learn at this rate, whatever the learner's.
-_PASSAGE_SHARPNESS = 3.0  # Scoring takes the worst passage. A softer maximum lets the others learn too.
+_WINDOW_SHARPNESS = 3.0  # Scoring takes the worst window. A softer maximum lets the others learn too.
 
 
 class Objective(nn.Module):
     """Each set draws its own line between toxic and clean. An offset learns it, and is not exported."""
 
     def __init__(
-        self, learner: Learner, settings: Fitting, labels: int, groups: list[int], passages: Passages | None
+        self, learner: Learner, settings: Fitting, labels: int, groups: list[int], windows: Windows | None
     ) -> None:
         """The offsets of lines in the same one of `groups` add up to 0."""
         super().__init__()
-        self.learner, self.settings, self.passages = learner, settings, passages
+        self.learner, self.settings, self.windows = learner, settings, windows
         same = torch.tensor(groups)[:, None] == torch.tensor(groups)
         centring = torch.eye(len(groups)) - same / same.sum(1, keepdim=True)
         gain = _OFFSET_RATE / max(settings.learning_rate, 1e-6)
@@ -33,12 +32,12 @@ class Objective(nn.Module):
 
     def logits(self, batch: Batch) -> Tensor:
         """Return (heads, comments, labels) logits."""
-        if self.passages is None:
+        if self.windows is None:
             return self.learner.forward(batch)
-        passages, firsts = passages_of(batch, self.passages.words, self.passages.overlap)
-        worded = np.flatnonzero(np.diff(split_batch(passages)[1]))
-        logits = self.learner(passages.take(worded))
-        return pool_windows(logits, np.searchsorted(worded, firsts), _PASSAGE_SHARPNESS, to_maximum=True)
+        windows, firsts = self.windows.texts(batch)
+        worded = np.flatnonzero(np.diff(split_batch(windows)[1]))
+        logits = self.learner(windows.take(worded))
+        return pool_windows(logits, np.searchsorted(worded, firsts), _WINDOW_SHARPNESS, to_maximum=True)
 
     def line_offsets(self) -> Tensor:
         """Return (1 + lines, labels) offsets. The first row, for sources with no line, is 0."""

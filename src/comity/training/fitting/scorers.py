@@ -9,7 +9,7 @@ import torch
 from rich.console import Console
 
 from comity.errors import InputError
-from comity.model.passages import Passages
+from comity.model.reading import Windows
 from comity.scorers.scorer import Part
 from comity.text.arrays import Floats
 from comity.training.data.corpus import Corpus
@@ -60,20 +60,20 @@ class Fitter:
             raise InputError("A judge needs an encoder to start from. Name one with --set pretrained=NAME.")
 
     def fit(
-        self, name: str, settings: Single, train: Examples, passages: Passages | None, seed: int, steps: Steps
+        self, name: str, settings: Single, train: Examples, windows: Windows | None, seed: int, steps: Steps
     ) -> Fitted:
         """A transformer reads whole comments, and trains on the corpus's rounds in place of `train`."""
         held, rounds = self.corpus.held.cut(settings.length), [train]
         if isinstance(settings, Judge):
             held = held.take(np.arange(0, len(held), len(held) // _MOST_CHECKED + 1))
-            rounds, passages = self.corpus.rounds, None
+            rounds, windows = self.corpus.rounds, None
         rounds = [self._augmented(each, settings, seed).cut(settings.length) for each in rounds]
         torch.manual_seed(seed)
         learner = self._learner(settings, rounds[0])
-        objective = Objective(learner, settings, len(held.labels), self.corpus.line_groups, passages)
+        objective = Objective(learner, settings, len(held.labels), self.corpus.line_groups, windows)
         inputs: list[object] = [
             settings,
-            passages and (passages.words, passages.overlap),  # The other rules apply only in scoring.
+            windows and (windows.words, windows.overlap),  # The other rules apply only in scoring.
             seed,
             self.corpus.line_groups,
             *self._pretrained(settings),

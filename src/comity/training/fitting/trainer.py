@@ -9,7 +9,7 @@ import numpy as np
 from comity.errors import InputError
 from comity.model import storage
 from comity.model.model import Model
-from comity.model.passages import NORMALISER, Passages
+from comity.model.reading import NORMALISER, Windows
 from comity.training.assembly.held_out import HeldOut
 from comity.training.assembly.members import Member, blended, calibrated, combined
 from comity.training.assembly.model import Trained, assemble
@@ -19,6 +19,8 @@ from comity.training.fitting.scorers import Fitted, Fitter
 from comity.training.fitting.steps import Steps
 from comity.training.plan import Plan
 from comity.training.settings import Cascade, Ensemble, Single
+
+_MOST_ROUTED = 16
 
 
 @dataclass
@@ -38,8 +40,9 @@ class Trainer:
                 self.fitter.prepare(each.settings)
             self._loaded |= {member: self._read(member) for member in each.members if isinstance(member, str)}
         settings = self.plan.settings
-        self._passages = Passages() if isinstance(settings, Cascade) and settings.passages else None
-        self._held = HeldOut.of(self._corpus.held, self._passages)
+        words = settings.passage_words if isinstance(settings, Cascade) and settings.passages else 0
+        self._windows = Windows(words, words // 4, _MOST_ROUTED) if words else None
+        self._held = HeldOut.of(self._corpus.held, self._windows)
 
     def run(self, steps: Steps) -> Trained:
         """Train what is left to train."""
@@ -88,7 +91,7 @@ class Trainer:
 
     def _fit(self, name: str, settings: Single, train: Examples, steps: Steps) -> Fitted:
         seed = self.seed + sum(record["recipe"] == name for record in self._records)  # A repeat must differ.
-        return self.fitter.fit(name, settings, train.labelled(), self._passages, seed, steps)
+        return self.fitter.fit(name, settings, train.labelled(), self._windows, seed, steps)
 
     def _calibrated(self, name: str, fitted: Fitted, steps: Steps) -> Member:
         self._records.append(fitted.record)
@@ -98,7 +101,7 @@ class Trainer:
 
     def _read(self, name: str) -> Model:
         folder, mode = storage.locate(name)
-        model, held = storage.read(folder), self._corpus.held
+        model, held = storage.read(folder).without_added(), self._corpus.held
         if tuple(model.thresholds) != held.labels:
             raise InputError(
                 f"The member {name} scores {','.join(model.thresholds)}, but this run has the labels "

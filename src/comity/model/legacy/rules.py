@@ -1,53 +1,103 @@
-"""How a model reads a comment: which normaliser, and whether whole or passage by passage."""
+"""How models of format 2 read and route: sentence by sentence, under rules that later models learn instead.
+
+Stored models depend on every number that these rules give, so they do not change.
+"""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiling.kernels import kernel, step
-from comity.text.arrays import Floats, Int64s
+from comity.model.reading import Routed
+from comity.model.routing import Answers, Band, Gate, Rows
+from comity.scorers.router import Router, costs, missing
+from comity.scorers.scorer import Part
+from comity.text.arrays import Bytes, Floats, Hashes, Int64s
 from comity.text.batch import Batch
-from comity.text.cleaning import clean
+from comity.text.sentences import passages_of
+from comity.text.words import split_batch
 
-NORMALISER = 2
-"""The version that new models are trained with."""
+_PRIOR_WORDS = 3  # Added to a text's count, so that a name or two earn no boost.
 
-_MANY_PASSAGES, _MOST_RAISED = 16, 12
+
+class WeightedRoute(NamedTuple):
+    """A text is passed on when its expected gain, times its stake and any boost, is above `threshold`.
+
+    So is a short one in `band`. The boost is for text whose words are unusual in the comments on which the
+    budget was counted, as those of another language are.
+    """
+
+    router: Part
+    threshold: float
+    longest: int  # No text of more bytes is passed on.
+    band: Band
+    band_bytes: int
+
+    def gate(self, labels: int) -> Gate:
+        router, part = Router(self.router, labels), self.router
+        boost = part.number("boost", 1, 1000) if "usual" in part.arrays else 1
+        if boost > 1:
+            usual, share = part.array("usual", np.uint8, None), part.number("unusual_percent", 0, 100) / 100
+
+        def passed(texts: Batch, scores: Floats, stakes: Floats | float = 1.0) -> Rows:
+            changes, cost, sizes = router.changes(texts, scores), costs(texts), texts.ends - texts.starts
+            wanted = changes / cost * stakes > self.threshold
+            if len(doubtful := np.flatnonzero(~wanted & (changes * boost / cost * stakes > self.threshold))):
+                words, offsets = split_batch(texts.take(doubtful))
+                wanted[doubtful] = _unusual(words.hashes, offsets, usual, share)
+            if self.band_bytes:
+                rows = self.band.rows(scores)
+                wanted[rows[sizes[rows] <= self.band_bytes]] = True
+            return (wanted & (sizes <= self.longest)).nonzero()[0]
+
+        return passed
 
 
 @dataclass(frozen=True)
 class Passages:
     """A comment scores as its worst passage does, unless the passages beside that one deny or report it."""
 
-    words: int = 30
+    words: int
     """The longest passage. A longer sentence is read in windows."""
-    overlap: int = 10
-    most_routed: int = 24
+    overlap: int
+    most_routed: int
     """How many of a comment's passages a stage may pass on: those with the highest scores."""
-    decisive: float = 0.9
+    decisive: float
     """Once a passage is settled with this score, none with a lower one is passed on."""
-    full_stake: float = 0.2
+    full_stake: float
     """The score from which a passage is routed as readily as any in its comment. See `_stakes`."""
-    shared_stake: float = 0.5
+    shared_stake: float
     """The highest stake of a passage that has others beside it, before any raise."""
-    doubted_from: tuple[float, ...] = ()
+    doubted_from: tuple[float, ...]
     """For each label, the score from which a passage among very many has a raised stake. See `_stakes`."""
-    context_bytes: int = 320
+    many: int
+    """The number of passages from which that stake is raised, in step with their number."""
+    most_raised: int
+    context_bytes: int
     """The worst passage is read again with as many neighbours as fit in this."""
-    whole_from: float = 0.05
+    whole_from: float
     """The worst passage's score from which a comment that fits is read whole. That may raise its score."""
-    context_from: float = 0.3
+    context_from: float
     """The same for the context of a passage in a longer comment, which can only lower its score."""
-    denial: float = 3.0
+    denial: float
     """How far, in log-odds, a passage may score above what the last stage gives to its context."""
-    mild: float = 0.2
+    mild: float
     """The score under which the worst passage is drawn towards the others. See `_worst`."""
-    pull: float = 0.3
+    pull: float
     """How far it is drawn, at most: a share of the way, in logarithms."""
 
     def __post_init__(self) -> None:
-        counts = (self.words, self.overlap, self.most_routed, self.context_bytes)
+        counts = (
+            self.words,
+            self.overlap,
+            self.most_routed,
+            self.context_bytes,
+            self.many - 1,
+            self.most_raised,
+        )
         if (
             not all(isinstance(count, int) and 0 <= count < 2**24 for count in counts)
             or self.overlap >= self.words
@@ -58,23 +108,47 @@ class Passages:
         if not (all(0 <= level <= 20 for level in levels) and all(0 <= share <= 1 for share in shares)):
             raise ValueError("its passages have impossible scores")
 
+    @property
+    def worst_from(self) -> float:
+        return self.mild
+
+    def texts(self, comments: Batch) -> tuple[Batch, Int64s]:
+        """Return each passage, and after them each short comment whole."""
+        passages, firsts = passages_of(comments, self.words, self.overlap)
+        whole = (np.diff(firsts) > 1) & (comments.ends - comments.starts <= self.context_bytes)
+        starts = np.insert(passages.starts, firsts[1:][whole], comments.starts[whole])
+        ends = np.insert(passages.ends, firsts[1:][whole], comments.ends[whole])
+        return comments._replace(starts=starts, ends=ends), firsts + np.r_[0, np.cumsum(whole)]
+
+    def score(self, comments: Batch, routed: Routed, stages: int) -> Answers:
+        passages, firsts = passages_of(comments, self.words, self.overlap)
+        if passages.size == comments.size:
+            return routed(passages, None)
+        scores, reached = routed(passages, partial(self._passing, firsts))
+        levels = float(self.whole_from), float(self.context_from)
+        read = _contexts(passages.starts, passages.ends, scores, firsts, self.context_bytes, *levels)
+        wider = passages._replace(starts=passages.starts[read[:, 1]], ends=passages.ends[read[:, 2]])
+        answers = routed(wider, None) if len(read) else (scores[:0], reached[:0])
+        denying_stage = stages - 1 or -1  # A first stage makes too little of word order.
+        pooling = float(self.denial), float(self.mild), float(self.pull)
+        return _combine(scores, reached, firsts, read, *answers, denying_stage, *pooling)
+
     def stakes(self, scores: Floats, firsts: Int64s) -> Floats:
-        doubted_from = np.array(self.doubted_from, np.float32)
-        return _stakes(scores, firsts, float(self.full_stake), float(self.shared_stake), doubted_from)
+        raising = np.array(self.doubted_from, np.float32), self.many, self.most_raised
+        return _stakes(scores, firsts, float(self.full_stake), float(self.shared_stake), *raising)
+
+    def _passing(self, firsts: Int64s, gate: Gate, texts: Batch, rows: Rows, scores: Floats) -> Rows:
+        unsure = gate(texts, scores[rows], self.stakes(scores, firsts)[rows])
+        return unsure[_most_suspect(rows[unsure], scores, firsts, self.most_routed, float(self.decisive))]
 
 
-@dataclass(frozen=True)
-class Reading:
-    normaliser: int = 1
-    passages: Passages | None = None
-
-    def __post_init__(self) -> None:
-        if self.normaliser not in range(1, NORMALISER + 1) or (self.passages and self.normaliser < 2):
-            raise ValueError("it names a normaliser that does not fit")
-
-    def normalised(self, batch: Batch) -> Batch:
-        """Return comments as this model's scorers take them."""
-        return clean(batch) if batch.normaliser < self.normaliser else batch
+@kernel
+def _unusual(hashes: Hashes, offsets: Int64s, usual: Bytes, share: float) -> NDArray[np.bool_]:
+    found = np.empty(len(offsets) - 1, np.bool_)
+    for text in range(len(found)):
+        words = hashes[offsets[text] : offsets[text + 1]]
+        found[text] = missing(words, usual) > share * (len(words) + _PRIOR_WORDS)
+    return found
 
 
 @step
@@ -94,7 +168,15 @@ def _reaches(scores: Floats, row: int, thresholds: Floats) -> bool:
 
 
 @kernel
-def _stakes(scores: Floats, firsts: Int64s, full_from: float, shared: float, doubted_from: Floats) -> Floats:
+def _stakes(
+    scores: Floats,
+    firsts: Int64s,
+    full_from: float,
+    shared: float,
+    doubted_from: Floats,
+    many: int,
+    most_raised: int,
+) -> Floats:
     """Return how much of its comment's score each passage decides, where one that stands alone has 1.
 
     That is its share of the scores of all the comment's passages, or else its own score over `full_from`. It
@@ -117,13 +199,13 @@ def _stakes(scores: Floats, firsts: Int64s, full_from: float, shared: float, dou
         for passage in range(begin, end):
             own, whole = found[passage], min(total, full_from)
             found[passage] = shared * (own / whole if own < whole else 1) * (own / worst) ** 2
-            if end - begin > _MANY_PASSAGES and _reaches(scores, passage, doubted_from):
-                found[passage] *= min((end - begin) / _MANY_PASSAGES, _MOST_RAISED)
+            if end - begin > many and _reaches(scores, passage, doubted_from):
+                found[passage] *= min((end - begin) / many, most_raised)
     return found
 
 
 @kernel
-def most_suspect(
+def _most_suspect(
     wanted: NDArray[np.intp], scores: Floats, firsts: Int64s, most: int, decisive: float
 ) -> NDArray[np.bool_]:
     """Say which of the `wanted` passages, which are in order, may be passed on."""
@@ -147,7 +229,7 @@ def most_suspect(
 
 
 @kernel
-def contexts(
+def _contexts(
     starts: Int64s,
     ends: Int64s,
     scores: Floats,
@@ -195,7 +277,7 @@ def _worst(scores: Floats, mild: float, pull: float) -> float:
 
 
 @kernel
-def combine(
+def _combine(
     scores: Floats,
     stages: NDArray[np.uint8],
     firsts: Int64s,
@@ -209,7 +291,7 @@ def combine(
 ) -> tuple[Floats, NDArray[np.uint8]]:
     """Return each comment's scores, and the latest stage that read any part of it.
 
-    `read` is what `contexts` returned. A context counts only if it went as far as its passages did, so that
+    `read` is what `_contexts` returned. A context counts only if it went as far as its passages did, so that
     no stage overrules a later one.
     """
     combined = np.zeros((len(firsts) - 1, scores.shape[1]), np.float32)

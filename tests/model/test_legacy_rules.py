@@ -1,12 +1,21 @@
-"""Reading by passage, on scorers whose answers are known."""
+"""The rules by which models of format 2 read, on scorers whose answers are known."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from comity.model.cascade import Band, Cascade, Stage
-from comity.model.passages import Passages, Reading
+from comity.model.cascade import Cascade, Stage
+from comity.model.legacy.migration import PASSAGES
+from comity.model.legacy.rules import Passages, WeightedRoute
+from comity.model.reading import Reading
+from comity.model.routing import Band
+from comity.scorers.router import EMBEDDING
+from comity.scorers.scorer import Part
 from comity.text.batch import Batch
+from comity.text.cleaning import clean
 
+RULES = Passages(**PASSAGES)
 POLITE = "Thanks for the helpful reply about the page. "
 
 
@@ -42,7 +51,7 @@ def score(scorers):
         Stage("screen", 1, np.eye(1), np.zeros(1)),
         Stage("judge", 1, np.array([[0.0, 1]]), np.zeros(1)),
     ]
-    cascade = Cascade(stages, scorers, [Band(0.05, 0.97)], Reading(2, Passages()))
+    cascade = Cascade(stages, scorers, [Band(0.05, 0.97)], Reading(2, RULES))
     return lambda *texts: cascade.run(Batch.of(texts), threads=1)[0][:, 0]
 
 
@@ -84,7 +93,7 @@ def test_a_short_comment_can_be_worse_than_each_of_its_sentences(score):
 
 def test_only_the_most_suspect_passages_are_passed_on(score, scorers):
     score("See you soon. " * 5000 + "You grobble. " + POLITE * 10)
-    assert len(scorers[1].read) <= Passages().most_routed + 1
+    assert len(scorers[1].read) <= RULES.most_routed + 1
     assert "you grobble." in scorers[1].read
 
 
@@ -95,7 +104,7 @@ def test_nothing_milder_is_passed_on_once_a_passage_is_decisive(score, scorers):
 
 def test_a_stake_is_full_alone_and_among_others_high_only_for_the_most_suspect_sentence():
     scores = np.array([[0.01]] * 11 + [[0.6], [0.3]] + [[0.01]] * 499 + [[0]], np.float32)
-    found = Passages(full_stake=0.2, shared_stake=0.5).stakes(scores, np.array([0, 1, 11, 512, 513]))
+    found = RULES.stakes(scores, np.array([0, 1, 11, 512, 513]))
     assert found[[0, 1, 11, 12, 13, 512]].tolist() == pytest.approx([1, 0.05, 0.5, 0.125, 0, 1], abs=1e-5)
 
 
@@ -103,7 +112,7 @@ def test_a_stake_is_full_alone_and_among_others_high_only_for_the_most_suspect_s
 def test_a_passage_that_would_flag_a_long_comment_has_a_raised_stake(passages, factor):
     scores = np.array([[0.1, 0.25], [0.25, 0.1]] + [[0.01, 0.01]] * (passages - 2), np.float32)
     firsts = np.array([0, passages])
-    raised = Passages(doubted_from=(0.5, 0.2)).stakes(scores, firsts) / Passages().stakes(scores, firsts)
+    raised = replace(RULES, doubted_from=(0.5, 0.2)).stakes(scores, firsts) / RULES.stakes(scores, firsts)
     assert raised.tolist() == pytest.approx([factor] + [1] * (passages - 1))
 
 
@@ -118,3 +127,20 @@ def test_a_comment_scores_alike_in_any_batch(score):
         POLITE,
     ]
     assert score(*texts).tolist() == [score(text)[0] for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("usual", "band", "passed"), [(255, Band(0, 0), []), (0, Band(0, 0), [1]), (255, Band(0.4, 0.9), [0])]
+)
+def test_unusual_words_are_boosted_and_a_short_text_in_the_band_goes_on(usual, band, passed):
+    """The router expects a change of 0.5 in every text, which is under the threshold until it is tripled."""
+    arrays = {
+        "familiar": np.zeros(1, np.uint8),
+        "usual": np.full(1, usual, np.uint8),
+        "word_rows": np.zeros((1, EMBEDDING), np.int8),
+        "hidden": np.zeros((1, EMBEDDING + 5), np.float32),
+        "output": np.zeros(2, np.float32),
+    }
+    link = WeightedRoute(Part("router", {"boost": 3, "unusual_percent": 40}, arrays), 0.01, 1000, band, 9)
+    texts = clean(Batch.of(["helsinki", "kiitos paljon avusta taas kerran"]))
+    assert link.gate(1)(texts, np.full((2, 1), 0.5, np.float32)).tolist() == passed

@@ -12,7 +12,7 @@ from comity.model import storage
 from comity.model.labels import Label
 
 # A tiny cascade with every kind of part and link.
-FORMAT_1 = Path(__file__).with_name("formats") / "model-1"
+FORMAT_1 = Path(__file__).parents[1] / "formats" / "model-1"
 
 
 @pytest.fixture(params=[1, storage.FORMAT], ids="format-{}".format)

@@ -13,8 +13,28 @@ _LONGEST_ROUTED = 6000
 _SCALE_FILE = "perspective_scale.json"
 _RELEASED_SCALE = Path(__file__).with_name("released_perspective_scale.json")
 
+PASSAGES: dict[str, Any] = {
+    **{"words": 30, "overlap": 10, "most_routed": 24, "decisive": 0.9, "full_stake": 0.2},
+    **{"shared_stake": 0.5, "doubted_from": (), "many": 16, "most_raised": 12, "context_bytes": 320},
+    **{"whole_from": 0.05, "context_from": 0.3, "denial": 3.0, "mild": 0.2, "pull": 0.3},
+}
+"""What format 2 left to constants in the source, or to defaults where a setting was missing."""
 
-def from_format_1(manifest: dict[str, Any], folder: Path) -> dict[str, Any]:
+
+def migrated(manifest: dict[str, Any], folder: Path) -> dict[str, Any]:
+    if manifest["format"] == 1:
+        manifest = _from_format_1(manifest, folder)
+    return _from_format_2(manifest) if manifest["format"] <= 2 else manifest
+
+
+def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
+    reading = {"normaliser": manifest["reading"]["normaliser"]}
+    if (passages := manifest["reading"].get("passages")) is not None:
+        reading["passages"] = PASSAGES | passages
+    return manifest | {"reading": reading, "added": []}
+
+
+def _from_format_1(manifest: dict[str, Any], folder: Path) -> dict[str, Any]:
     def link(entry: dict[str, Any]) -> dict[str, Any]:
         if "router" not in entry:
             return entry
