@@ -4,7 +4,7 @@
 | --- | --- | --- |
 | Letters | The cleaned text | Hashed n-grams of 2 to 5 bytes |
 | Words | The text as written | Hashed words, numbers and single symbols, also those in links and tags |
-| Shapes | The text as written | Hashed n-grams of 1 to 4 bytes, where `A`, `a` and `0` stand for their kinds |
+| Shapes | The text as written | Hashed n-grams of 1 to 4 bytes, with every letter `A` or `a` and digit `0` |
 | Tokens | The cleaned text | The longest matches in an encoder's vocabulary |
 
 A feature is `(1 + log(count)) * scale`, and each block is scaled to unit length.
