@@ -1,6 +1,6 @@
 FROM python:3.11-slim
 
-RUN --mount=source=.,target=/source pip install --no-cache-dir "/source[server]" \
+RUN --mount=source=.,target=/source pip install --no-cache-dir "/source[discord]" \
     && useradd --create-home comity \
     && install -d -o comity /data
 

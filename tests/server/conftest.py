@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 
@@ -37,9 +38,9 @@ def altered():
     """Make a variant of the bundled model's first stage. `labels` maps the names of some to new `Label`s."""
     model = storage.read(storage.BUNDLED)
 
-    def altered(labels=None, policy=None, **changes):
+    def altered(labels=None, **changes):
         relabelled = tuple((labels or {}).get(label.name, label) for label in model.labels)
-        return Served.of(replace(model, labels=relabelled, **changes), "fast", policy)
+        return Served.of(replace(model, labels=relabelled, **changes), "fast")
 
     return altered
 
@@ -75,12 +76,13 @@ def hooked(served):
 
 @contextmanager
 def serving(settings, served):
+    listener = listen(replace(settings, port=0))
+    settings = replace(settings, port=listener.getsockname()[1])
     with upkeep(settings) if settings.review else nullcontext():
-        app = create_app(settings, served)
+        app = create_app(settings, replace(served))  # A copy, since a policy is applied in place.
         server = uvicorn.Server(uvicorn.Config(app, http=Connection, log_config=None, access_log=False))
-        listener = listen(replace(settings, port=0))
         threading.Thread(target=server.run, args=([listener],), daemon=True).start()
-        with connect(f"http://127.0.0.1:{listener.getsockname()[1]}") as client:
+        with connect(settings.url) as client:
             yield client
         server.should_exit = True
 
@@ -160,6 +162,20 @@ def launch(start):
 
     with ExitStack() as stack:
         yield launch
+
+
+@pytest.fixture
+def until():
+    """Wait for a function to return something true, and return that."""
+
+    def until(condition):
+        deadline = time.monotonic() + 60
+        while not (found := condition()):
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        return found
+
+    return until
 
 
 @pytest.fixture

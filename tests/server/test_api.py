@@ -40,7 +40,7 @@ def test_spans_are_the_librarys_and_count_code_points(client, served_detector):
 
 
 def test_a_policy_decides_verdicts_and_files_but_invents_no_score(serve, altered, policy):
-    client = serve(altered(policy=policy))
+    client = serve(altered(), policy=str(policy))
     texts = ["Thanks for the turnip.", "Thanks for the stupid idiot edit."]
     results = client.post("/v1/score", json={"texts": texts}).json()["results"]
     assert [(result["action"], result["rule"]) for result in results] == [
@@ -302,3 +302,9 @@ def test_messages_get_the_librarys_verdicts(client, served_detector):
 def test_bad_messages_are_refused(client, body, status, cause):
     response = client.post("/v1/score", json=body)
     assert (response.status_code, cause in response.text) == (status, True)
+
+
+def test_self_harm_says_whether_the_writer_needs_support(client):
+    texts = ["I want to kill myself.", "Go kill yourself, you idiot.", "Thanks."]
+    results = client.post("/v1/score", json={"texts": texts, "all_labels": True}).json()["results"]
+    assert [result.get("needs_support") for result in results] == [True, False, None]

@@ -108,7 +108,9 @@ def test_an_unmeasured_language_is_named_in_a_header(client):
 
 
 def test_a_blocked_term_is_flagged_with_a_true_category(serve, altered, policy):
-    [result] = moderations(serve(altered(policy=policy))).create(input="Thanks for the turnip.").results
+    [result] = (
+        moderations(serve(altered(), policy=str(policy))).create(input="Thanks for the turnip.").results
+    )
     assert result.flagged is result.categories.harassment is True
 
 

@@ -1,9 +1,11 @@
 """`comity serve`: run the HTTP service."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
+from comity.bridges.settings import BridgeSettings
 from comity.errors import needs_extra
 from comity.server.settings import DEFAULT_FEEDBACK_DB, Settings
 
@@ -23,12 +25,15 @@ def _option(flag: str, help: str, variable: str | None = None, short: str | None
     return typer.Option(flag, *([short] if short else []), help=help, envvar=f"COMITY_{variable}", **more)
 
 
+_bridge_option = partial(_option, rich_help_panel="Watching a community, with --review")
+
+
 def serve(
     model: Annotated[
         str, _option("--model", "fast, balanced, accurate, or a model folder.", short="-m")
     ] = Settings.model,
     policy: Annotated[
-        str | None, _option("--policy", "A policy file: your own thresholds and terms.")
+        str | None, _option("--policy", "A preset, or a policy file, which is read again when it changes.")
     ] = None,
     all_labels: Annotated[
         bool,
@@ -70,6 +75,45 @@ def serve(
     ] = None,
     webhook: Annotated[str | None, _option("--webhook", "A URL to post each decision to.")] = None,
     webhook_secret: Annotated[str | None, _option("--webhook-secret", "Signs the webhook's calls.")] = None,
+    act: Annotated[
+        bool, _bridge_option("--act", "Act on what is blocked or removed. Without it, bridges only watch.")
+    ] = False,
+    alert: Annotated[
+        str | None,
+        _bridge_option(
+            "--alert", "A Discord or Slack webhook, for threats, blocks and people who may need help."
+        ),
+    ] = None,
+    alert_text: Annotated[
+        bool, _bridge_option("--alert-text", "Quote the start of the comment in each alert.")
+    ] = False,
+    discord_token: Annotated[
+        str | None, _bridge_option("--discord-token", "Turns on the Discord bot.")
+    ] = None,
+    matrix_secret: Annotated[
+        str | None, _bridge_option("--matrix-secret", "Turns on the bridge for Synapse's spam checker.")
+    ] = None,
+    discourse_secret: Annotated[
+        str | None, _bridge_option("--discourse-secret", "Turns on the bridge for Discourse's webhooks.")
+    ] = None,
+    discourse_url: Annotated[
+        str | None, _bridge_option("--discourse-url", "The forum's address, to flag posts at.")
+    ] = None,
+    discourse_api_key: Annotated[
+        str | None, _bridge_option("--discourse-api-key", "The key to flag posts with.")
+    ] = None,
+    discourse_username: Annotated[
+        str, _bridge_option("--discourse-username", "The user whose key that is.")
+    ] = BridgeSettings.discourse_username,
+    mastodon_secret: Annotated[
+        str | None, _bridge_option("--mastodon-secret", "Turns on the bridge for Mastodon's webhooks.")
+    ] = None,
+    mastodon_url: Annotated[
+        str | None, _bridge_option("--mastodon-url", "The server's address, to file reports at.")
+    ] = None,
+    mastodon_token: Annotated[
+        str | None, _bridge_option("--mastodon-token", "The token to file reports with.")
+    ] = None,
 ) -> None:
     """Serve Comity's API, Perspective's, OpenAI's moderation route, and a page to try comments on."""
     settings = Settings(
@@ -93,6 +137,20 @@ def serve(
         review_expire_days=review_expire_days,
         webhook=webhook,
         webhook_secret=webhook_secret,
+        bridges=BridgeSettings(
+            act=act,
+            alert=alert,
+            alert_text=alert_text,
+            discord_token=discord_token,
+            matrix_secret=matrix_secret,
+            discourse_secret=discourse_secret,
+            discourse_url=discourse_url,
+            discourse_api_key=discourse_api_key,
+            discourse_username=discourse_username,
+            mastodon_secret=mastodon_secret,
+            mastodon_url=mastodon_url,
+            mastodon_token=mastodon_token,
+        ),
     )
     with needs_extra("server"):
         from comity.server.running import run

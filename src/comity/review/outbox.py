@@ -89,9 +89,9 @@ def withdraw(db: sqlite3.Connection, entries: Iterable[Entry]) -> None:
     db.executemany("DELETE FROM outbox WHERE number = ?", [(entry.number,) for entry in entries])
 
 
-def retry_given_up(db: sqlite3.Connection, destination: str) -> None:
+def retry_failed(db: sqlite3.Connection, destination: str) -> None:
     db.execute(
-        "UPDATE outbox SET due = ? WHERE error IS NOT NULL AND due IS NULL AND destination = ?",
+        "UPDATE outbox SET due = ? WHERE error IS NOT NULL AND destination = ?",
         (time.time(), destination),
     )
 

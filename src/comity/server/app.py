@@ -9,6 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
+from comity.bridges.community import Community
 from comity.server import limits
 from comity.server.access import Access
 from comity.server.errors import api_error, invalid, json_response
@@ -16,7 +17,9 @@ from comity.server.gate import MODEL_HEADER, Gate
 from comity.server.loading import Served
 from comity.server.metrics import Metrics
 from comity.server.pages import routes as pages
+from comity.server.policies import ServerPolicy
 from comity.server.protocols import openapi
+from comity.server.protocols.bridges import routes as bridges
 from comity.server.protocols.comity import routes as comity
 from comity.server.protocols.comity import schemas as comity_schemas
 from comity.server.protocols.comity import uploads
@@ -33,6 +36,11 @@ from comity.server.settings import Settings
 
 def create_app(settings: Settings, served: Served, shared: Path | None = None) -> FastAPI:
     """`shared` is the folder in which several workers keep their metrics and the rate limit."""
+    metrics = Metrics(served.detector.stages, shared)
+    access = Access(settings.api_keys, settings.rate_limit, shared, settings.named_keys)
+    scoring = Scoring(served, metrics)
+    policy = ServerPolicy(settings, shared)
+    policy.apply(served)
     app = FastAPI(
         title="Comity",
         description="A toxic-comment detector that you run yourself.",
@@ -42,10 +50,8 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
         telemetry={"tracing": False, "metrics": False, "logs": False},
         redirect_slashes=False,
         exception_handlers={HTTPException: _no_such_route, RequestValidationError: _bad_query},
+        lifespan=lambda _: policy.following(lambda: scoring.served),
     )
-    metrics = Metrics(served.detector.stages, shared)
-    access = Access(settings.api_keys, settings.rate_limit, shared, settings.named_keys)
-    scoring = Scoring(served, metrics)
 
     @app.head("/healthz", include_in_schema=False)  # As uptime monitors ask.
     @app.get("/healthz")
@@ -57,7 +63,11 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
     perspective.add_routes(app, access, Comments(settings, scoring), settings.public_url)
     openai.add_routes(app, access, scoring)
     if settings.review:
-        review.add_routes(app, access, scoring, settings, shared)
+        community = Community(settings.bridges, settings.review_page)
+        submitter = review.add_routes(
+            app, access, scoring, policy, settings, shared, community.destinations_of
+        )
+        bridges.add_routes(app, community, submitter, Path(settings.feedback_db))
 
     @app.get("/metrics", name="metrics", response_class=Response)
     async def report() -> Response:
@@ -79,7 +89,7 @@ def create_app(settings: Settings, served: Served, shared: Path | None = None) -
         model_id=lambda: scoring.served.detector.model_id,
         body_limits=dict.fromkeys(["/batch", "/v1/score-file"], limits.UPLOAD_BYTES),
         private_prefix=review.PREFIX,
-        error_formats={openai.MODERATIONS: openai.error_response},
+        error_formats={openai.MODERATIONS: openai.error_response, bridges.MATRIX: bridges.matrix_error},
     )
     if settings.cors_origins:
         app.add_middleware(

@@ -26,8 +26,8 @@ _CLIENT_LEFT = 499
 class Gate:
     """ASGI middleware.
 
-    `body_limits` has the paths that take more than a JSON request's bytes, and `error_formats` those whose
-    errors are not in Google's envelope. Under `private_prefix`, other sites may not read either.
+    `body_limits` has the paths that take more than a JSON request's bytes, and `error_formats` the prefixes
+    whose errors are not in Google's envelope. Under `private_prefix`, other sites may not even read.
     """
 
     def __init__(
@@ -73,7 +73,10 @@ class Gate:
         except ClientDisconnect:
             pass
         except Exception as error:
-            response = self._error_formats.get(scope["path"], APIError.response)(as_api_error(error))
+            formats = (
+                each for prefix, each in self._error_formats.items() if scope["path"].startswith(prefix)
+            )
+            response = next(formats, APIError.response)(as_api_error(error))
             if status is None:
                 await response(scope, receive, send_reply)
         return self._record(scope, status or _CLIENT_LEFT, time.perf_counter() - started)

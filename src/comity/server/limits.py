@@ -6,6 +6,8 @@ UPLOAD_BYTES = 16_000_000
 """The body of a multipart batch, or a file."""
 BYTES_BEFORE_KEY = 256_000
 """A batch whose key is in its parts, as Google's clients send it, must show a valid one this early."""
+WEBHOOK_BYTES = 1_000_000
+"""What a platform posts to a bridge. Its signature can be checked only once all of it has been read."""
 SCORED_FILE_BYTES = 48_000_000
 SECONDS_TO_SEND = 60
 

@@ -5,27 +5,22 @@ import gc
 import platform
 import subprocess
 import sys
-from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 from comity.compiling import cache
 from comity.detector import Detector
 from comity.model import storage
-from comity.model.cascade import Cascade
-from comity.model.model import DEFAULT_MODE, Model
-from comity.policy.file import read_policy
+from comity.model.labels import Label
+from comity.model.model import Model
+from comity.policy.file import PolicySource, read_policy
 from comity.server.protocols.openai.categories import Categories
 from comity.server.protocols.perspective import scale
 from comity.server.protocols.perspective.attributes import Attributes
-from comity.text.batch import Batch
-from comity.text.language import language_of
-from comity.text.sentences import sentences_of
-
-_OPENINGS = ("Thanks", "What nonsense", "That is stupid", "Shut up", "You suck", "You are not an idiot")
-_COMMENTS = [f"{first}. {second}." for first in _OPENINGS for second in _OPENINGS]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Served:
     """A model, and all that the routes derive from it."""
 
@@ -33,6 +28,7 @@ class Served:
     """Has every label of the model."""
     default_detector: Detector
     """Has the labels that are on by default, or by the policy."""
+    labels: Sequence[Label]
     attributes: Attributes
     curves: dict[str, scale.Curve]
     """Each label's mapping to Perspective's scale."""
@@ -40,48 +36,36 @@ class Served:
     categories: Categories
 
     @classmethod
-    def of(cls, model: Model, mode: str, policy: str | None = None) -> Self:
-        rules = None if policy is None else read_policy(policy, model.labels)
-        shared = _SharedModel(**{each.name: getattr(model, each.name) for each in fields(model)})
+    def of(cls, model: Model, mode: str) -> Self:
         # One thread a call, so that no request takes every core.
-        detector = Detector(shared, mode, threads=1, policy=rules, all_labels=True)
-        default = Detector(shared, mode, threads=1, policy=rules)
-        return cls(
+        detector = Detector(model, mode, threads=1, all_labels=True)
+        served = cls(
             detector,
-            detector if default.labels == detector.labels else default,
+            detector,
+            model.labels,
             Attributes(model.labels),
             scale.curves(model, mode),
             bool(model.perspective_scale.get(mode)),
             Categories(model.labels),
         )
+        served.apply(None)
+        return served
+
+    def apply(self, source: PolicySource | None) -> None:
+        """Put both detectors under a policy, or raise and leave them as they were."""
+        policy = None if source is None else read_policy(source, self.labels)
+        detector = self.detector.with_policy(policy, all_labels=True)
+        default = detector.with_policy(policy, all_labels=False)
+        self.detector = detector
+        self.default_detector = detector if default.labels == detector.labels else default
 
 
-@dataclass(frozen=True)
-class _SharedModel(Model):
-    """Builds each cascade once, so that two detectors hold one copy of the scorers."""
-
-    built: dict[object, Cascade] = field(default_factory=dict)
-
-    def cascade(self, mode: str = DEFAULT_MODE, **options: Any) -> Cascade:
-        if (key := (mode, *options.items())) not in self.built:
-            self.built[key] = super().cascade(mode, **options)
-        return self.built[key]
-
-
-def load_served(model: str, policy: str | None = None) -> Served:
+def load_served(model: str) -> Served:
     """Load a model, and run every stage of it once. This blocks for seconds, or while kernels compile."""
     folder, mode = storage.locate(model)
-    stored = storage.read(folder)
-    # No comment is sure to reach the last stage of every model, so a forced cascade passes them all on.
-    stored.cascade(mode, forced=True).run(Batch.of(_COMMENTS[:2]), threads=1)
-    gc.collect()  # Frees that cascade's scorers before the served ones are built.
-    served = Served.of(stored, mode, policy)
-    _ = served.detector.model_id  # The first reading takes the checksum.
-    list(served.detector.stream(_COMMENTS))
-    served.detector.explain("You stupid idiot.")
-    served.detector.mask("You stupid idiot.")
-    sentences_of(_COMMENTS[0])
-    language_of("Muchas gracias por la respuesta.")
+    served = Served.of(storage.read(folder), mode)
+    served.detector.warm_up()
+    gc.collect()
     if platform.libc_ver()[0] == "glibc":  # It would keep what loading freed, which is some 35 MB.
         ctypes.CDLL(None).malloc_trim(0)
     return served

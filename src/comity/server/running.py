@@ -1,7 +1,6 @@
 """Starting and stopping the server's processes."""
 
 import gc
-import json
 import multiprocessing
 import os
 import signal
@@ -10,22 +9,26 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import replace
 from ipaddress import ip_address
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import uvicorn
 from fastapi import FastAPI
+from pydantic import TypeAdapter
 from uvicorn.supervisors import Multiprocess
 
+from comity.bridges.community import Community
 from comity.errors import InputError
 from comity.review import store
+from comity.review.learning import models
 from comity.server import limits
 from comity.server.app import create_app
 from comity.server.connection import Connection
 from comity.server.errors import log
 from comity.server.loading import Served, compile_in_another_process, load_served
+from comity.server.policies import blocking_described
 from comity.server.protocols.review.upkeep import upkeep
 from comity.server.settings import Settings
 
@@ -38,6 +41,7 @@ _LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "timed"}},
     "loggers": {
         "comity": {"handlers": ["stderr"], "level": "INFO", "propagate": False},
+        "discord": {"handlers": ["stderr"], "level": "WARNING", "propagate": False},
         "uvicorn": {"handlers": ["stderr"], "level": "WARNING", "propagate": False},
     },
 }
@@ -48,7 +52,12 @@ def run(settings: Settings) -> None:
     with ExitStack() as cleanup:
         # From here on a caller waits for the model to load, and is not refused.
         listener = cleanup.enter_context(listen(settings))
+        host, port, *_ = listener.getsockname()
+        settings = replace(settings, host=host, port=port)
         store.check(Path(settings.feedback_db))
+        models.keep(Path(settings.feedback_db), settings.model)
+        for line in Community(settings.bridges, settings.review_page).described():
+            print(line, file=sys.stderr)
         if settings.review:
             cleanup.enter_context(upkeep(settings))
         _allow_many_connections()
@@ -60,7 +69,7 @@ def run(settings: Settings) -> None:
         app: FastAPI | str = _warm_app(settings, None, announce=True)
         if settings.workers > 1:
             os.environ[_SHARED_VARIABLE] = cleanup.enter_context(TemporaryDirectory(prefix="comity-"))
-            os.environ[_SETTINGS_VARIABLE] = json.dumps(asdict(settings))
+            os.environ[_SETTINGS_VARIABLE] = TypeAdapter(Settings).dump_json(settings).decode()
             app = f"{__name__}:{worker_app.__name__}"
         config = uvicorn.Config(
             app,
@@ -75,8 +84,7 @@ def run(settings: Settings) -> None:
             timeout_graceful_shutdown=limits.SECONDS_TO_SEND + 30,
             timeout_worker_healthcheck=60,
         )
-        host, port, *_ = listener.getsockname()
-        print(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}", file=sys.stderr, flush=True)
+        print(f"Serving on {settings.url}", file=sys.stderr, flush=True)
         if settings.workers > 1:
             _Supervisor(config, [listener]).run()
         else:
@@ -98,7 +106,7 @@ class _Supervisor(Multiprocess):
 
 def worker_app() -> FastAPI:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    settings = Settings(**json.loads(os.environ[_SETTINGS_VARIABLE]))
+    settings = TypeAdapter(Settings).validate_json(os.environ[_SETTINGS_VARIABLE])
     return _warm_app(settings, Path(os.environ[_SHARED_VARIABLE]))
 
 
@@ -112,10 +120,12 @@ def _stop_with_parent() -> None:
 def _warm_app(settings: Settings, shared: Path | None, announce: bool = False) -> FastAPI:
     # There is nothing to finish yet, and an exception raised inside the compiler's callbacks would be lost.
     with _on_stop_signals(os._exit):
-        served = load_served(settings.model, settings.policy)
+        served = load_served(settings.model)
+    app = create_app(settings, served, shared)
     if announce:
         _announce_gaps(served)
-    app = create_app(settings, served, shared)
+        if settings.bridges.act:
+            print(blocking_described(settings, served), file=sys.stderr)
     gc.freeze()  # A full collection would otherwise walk all of Numba, and stall every request meanwhile.
     return app
 

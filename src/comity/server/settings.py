@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from comity.bridges.settings import BridgeSettings
 from comity.errors import InputError
 from comity.server.keys import read_named_key
 
@@ -35,11 +36,23 @@ class Settings:
     review_expire_days: float | None = None
     webhook: str | None = field(default=None, repr=False)
     webhook_secret: str | None = field(default=None, repr=False)
+    bridges: BridgeSettings = field(default_factory=BridgeSettings)
 
     @property
     def keys(self) -> list[str]:
         """Every key, named or not."""
         return [*dict.fromkeys(self.api_keys), *(read_named_key(entry)[0] for entry in self.named_keys)]
+
+    @property
+    def url(self) -> str:
+        """Where the server listens."""
+        return f"http://[{self.host}]:{self.port}" if ":" in self.host else f"http://{self.host}:{self.port}"
+
+    @property
+    def review_page(self) -> str:
+        """The address of the review page, for its moderators."""
+        own = f"http://localhost:{self.port}" if self.host in ("0.0.0.0", "::") else self.url
+        return f"{(self.public_url or own).rstrip('/')}/review"
 
     def __post_init__(self) -> None:
         if self.public_url is not None and not _ADDRESS.fullmatch(self.public_url):
@@ -64,6 +77,8 @@ class Settings:
     def _check_review(self) -> None:
         if not self.review and (self.webhook or self.review_expire_days is not None):
             raise InputError("--webhook and --review-expire-days work only with --review.")
+        if not self.review and self.bridges != BridgeSettings():
+            raise InputError("--act, --alert and the secrets and tokens of bridges work only with --review.")
         if self.review and "*" in self.cors_origins and not self.keys:
             raise InputError("With --cors-origin * and no keys, any site could read the queue. Set a key.")
         if self.review and self.public_url and not (self.keys or self.allow_no_keys):

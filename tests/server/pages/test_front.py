@@ -78,7 +78,7 @@ def test_scores_and_marks_appear_as_you_type_in_a_moderators_words(visit, client
 
 
 def test_a_policys_decision_is_explained(visit, serve, policy):
-    page = visit(serve(load_served("fast", policy)))
+    page = visit(serve(load_served("fast"), policy=str(policy)))
     page.fill("#comment", "Thanks for the turnip.")
     expect(page.locator("#verdict")).to_contain_text("Blocked")
     expect(page.locator("#detail")).to_have_text("“<b>turnip</b>” is on your list of blocked terms.")

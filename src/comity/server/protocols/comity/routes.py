@@ -11,6 +11,7 @@ from comity.conversations.runs import Line
 from comity.detector import Detector
 from comity.errors import InputError
 from comity.results import Result
+from comity.review.support import needs_support
 from comity.server.access import Access
 from comity.server.errors import invalid, json_response
 from comity.server.gate import while_caller_waits
@@ -79,14 +80,17 @@ async def _verdicts(scoring: Scoring, detector: Detector, asked: ScoreRequest) -
     if asked.messages is None:
         texts = [asked.text] if asked.text is not None else asked.texts or []
         check_sizes(texts)
-        verdicts = [_verdict(*scored) for scored in await scoring.score(detector, texts)]
+        verdicts = [
+            _verdict(text, *scored)
+            for text, scored in zip(texts, await scoring.score(detector, texts), strict=True)
+        ]
     else:
         messages = _read(asked.messages)
         texts = [message.text for message in messages]
         check_sizes(texts)
         lines = [Line(index, message.text, message.author, time=0) for index, message in enumerate(messages)]
         verdicts = [
-            _verdict(result, language)
+            _verdict(result.run_text or message.text, result, language)
             | {"run": result.run, "run_text": result.run_text, "unread": message.unread}
             for message, (result, language) in zip(
                 messages, await scoring.score_lines(detector, lines), strict=True
@@ -114,7 +118,8 @@ def _read(messages: list[dict[str, Any]]) -> list[Message]:
         raise invalid(str(error), field="messages") from None
 
 
-def _verdict(result: Result, language: str | None) -> dict[str, Any]:
+def _verdict(text: str, result: Result, language: str | None) -> dict[str, Any]:
+    support = {"needs_support": needs_support(text, result)} if "self_harm" in result.labels else {}
     return {
         "flagged": result.flagged,
         "labels": result.labels,
@@ -124,4 +129,5 @@ def _verdict(result: Result, language: str | None) -> dict[str, Any]:
         "rule": result.rule,
         "foreign_language": language,
         "unmeasured_language": result.unmeasured_language,
+        **support,
     }

@@ -82,6 +82,9 @@ class Verdict(BaseModel):
     unmeasured_language: str | None = Field(
         description="A language code if the model was not measured on that language. Do not trust the scores."
     )
+    needs_support: bool | None = Field(
+        None, description="Only with the label `self_harm`: whether the writer speaks of harming themselves."
+    )
     run: list[int] | None = Field(
         None,
         description="Only for `messages`: the indexes of those that were flagged together, this one last. "

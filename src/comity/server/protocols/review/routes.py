@@ -16,6 +16,7 @@ from comity.review.intake.storing import Destinations, Submission
 from comity.server.access import Access
 from comity.server.errors import APIError, api_error, json_response
 from comity.server.keys import ANYONE, Caller, Role
+from comity.server.policies import ServerPolicy
 from comity.server.protocols.bodies import parse
 from comity.server.protocols.openapi import operation
 from comity.server.protocols.review import schemas
@@ -33,13 +34,14 @@ def add_routes(
     app: FastAPI,
     access: Access,
     scoring: Scoring,
+    policy: ServerPolicy,
     settings: Settings,
     shared: Path | None,
-    destinations: Destinations = lambda _: (),
+    destinations: Destinations,
 ) -> Submitter:
     """Return the way into the queue, for the bridges. `shared` is the folder that the workers share."""
     path = Path(settings.feedback_db)
-    switcher = Switcher(settings, scoring)
+    switcher = Switcher(settings, scoring, policy)
     submitter = Submitter(settings, scoring, switcher, shared, destinations)
     routes = APIRouter(prefix=PREFIX, lifespan=submitter.running)
 

@@ -14,7 +14,8 @@ from comity.review import store
 from comity.review.learning import models, workers
 from comity.review.store import ConflictError
 from comity.server.errors import api_error, log
-from comity.server.loading import Served, load_served
+from comity.server.loading import Served
+from comity.server.policies import ServerPolicy
 from comity.server.protocols.review.upkeep import repeating
 from comity.server.scoring import Scoring
 from comity.server.settings import Settings
@@ -25,9 +26,9 @@ _POLL_SECONDS = 0.5
 class Switcher:
     """`current` is the number of the model that this worker serves, and the model."""
 
-    def __init__(self, settings: Settings, scoring: Scoring) -> None:
+    def __init__(self, settings: Settings, scoring: Scoring, policy: ServerPolicy) -> None:
         self._path = Path(settings.feedback_db)
-        self._policy = settings.policy
+        self._policy = policy
         self._scoring = scoring
         self.current = (models.known(self._path)[0].number, scoring.served)
         self._unloadable: int | None = None
@@ -48,7 +49,7 @@ class Switcher:
         with self._loading:
             model = models.numbered(self._path, number)
             same = model.number == self.current[0]
-            served = self.current[1] if same else load_served(model.source, self._policy)
+            served = self.current[1] if same else self._policy.load(model.source)
             models.switch(self._path, number, administrator)
             self._serve(model.number, served)
         models.wait_for_workers(self._path)
@@ -82,7 +83,7 @@ class Switcher:
                 self._unloadable = None
             elif model.number != self._unloadable:
                 try:
-                    self._serve(model.number, load_served(model.source, self._policy))
+                    self._serve(model.number, self._policy.load(model.source))
                 except ComityError as error:
                     self._unloadable = model.number
                     log.error(
