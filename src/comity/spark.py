@@ -212,13 +212,14 @@ def _verdicts(
         texts = RowTexts.of(
             [""] * len(rows), fields[0], list(zip(*columns, strict=True)), options.reading.roles
         )
+    faults = texts.faults | faults
     judgement = judge(detector, texts, options, added)
     edits = texts.edits(judgement.masked)
     return [
         *judgement.added.columns,
         pa.array(judgement.kept),
-        pa.array(map((texts.faults | faults).get, rows), pa.string()),
-        pa.array([row in edits for row in rows], pa.bool_()),
+        pa.array(map(faults.get, rows), pa.string()),
+        pa.array([row in edits and row not in faults for row in rows], pa.bool_()),
         *(edited_cells(cells, edits).columns if options.mask else ()),
     ]
 

@@ -24,7 +24,7 @@ def test_its_shards_are_skipped_and_its_report_comes_out_the_same():
     before, rejects = json.loads(JOB.report.read_bytes()), Path("kept/a.jsonl.rejects").read_bytes()
     for _ in range(2):
         assert JOB.run(lambda done: None).reused == 2
-        added = {"earlier_outputs": [], "rows_with_unread_parts": 0}
+        added = {"earlier_outputs": [], "rows_with_unread_parts": 0, "warnings": []}
         assert json.loads(JOB.report.read_bytes()) == before | {"model": JOB.model} | added
         assert {file.name: file.read_bytes() for file in Path("kept").glob("*.rejects")} == {
             "_a.jsonl.rejects": rejects

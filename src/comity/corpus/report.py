@@ -59,6 +59,7 @@ def contents(summary: Summary, name: str, model: str) -> dict[str, Any]:
         "passed_over": summary.passed_over,
         "rows_with_unread_parts": summary.unread,
         "earlier_outputs": summary.earlier_outputs,
+        "warnings": [notice.message for notice in summary.notices],
         "failures": summary.failures,
     }
 
@@ -105,6 +106,7 @@ def _as_page(report: dict[str, Any]) -> bytes:
         "set aside as unreadable. Bytes are those of the comments, in UTF-8.",
         "The samples quote comments in the data, which may be abusive.",
         *[f"{unread:,} rows have parts that are not text, which were not read."] * bool(unread),
+        *report["warnings"][:SHOWN_SHARDS],
         *(f"Left out: {failure}" for failure in report["failures"]),
     ):
         add_text(body, "p", line)

@@ -37,7 +37,7 @@ class RowTexts:
     speakers: set[str] = field(default_factory=set)
     """Everyone who speaks, where only some roles are read."""
     faults: dict[int, str] = field(default_factory=dict)
-    """Why a row cannot be read. It then has one empty text."""
+    """Why a row cannot be read."""
 
     @classmethod
     def of(cls, comments: Sequence[str], comment: Field, others: Others, roles: Collection[str]) -> Self:
@@ -48,13 +48,22 @@ class RowTexts:
         texts = cls(values, comment, starts)
         for row, (first, own) in enumerate(zip(comments, others, strict=True)):
             try:
-                found = texts._gather(row, [(comment, first), *own], wanted)
+                texts._gather(row, [(comment, first), *own] if first else own, wanted, values)
             except InputError as error:
-                texts.faults[row], found = str(error), []
-            for text, origin in found or [("", (comment, None, None))]:
-                values.append(text)
-                texts.origins.append(origin)
+                texts.faults[row] = str(error)
+                del values[starts[-1] :], texts.origins[starts[-1] :]
+            if len(values) == starts[-1]:
+                values.append("")
+                texts.origins.append((comment, None, None))
             starts.append(len(values))
+        # No character takes over four bytes, so few texts need to be encoded to be measured.
+        if max(map(len, values)) > MAX_TEXT_BYTES // 4:
+            for index, row in enumerate(texts.rows.tolist()):
+                if len(values[index].encode("utf-8", "surrogatepass")) > MAX_TEXT_BYTES:
+                    texts.faults[row] = (
+                        f"{texts.name(index)!r} is over the limit of {MAX_TEXT_BYTES:,} bytes."
+                    )
+                    values[index] = ""
         return texts
 
     @property
@@ -95,33 +104,30 @@ class RowTexts:
             edits[row][path] = json.dumps(messages, ensure_ascii=False)
         return edits
 
-    def _gather(self, row: int, fields: list[tuple[Field, Any]], roles: set[str]) -> list[tuple[str, Origin]]:
-        found: list[tuple[str, Origin]] = []
-        unread: list[str] = []
+    def _gather(
+        self, row: int, fields: Sequence[tuple[Field, Any]], roles: set[str], values: list[str]
+    ) -> None:
+        """Add the texts of a row to `values`, and where they are from to `origins`."""
+        origins, unread = self.origins, list[str]()
         for origin, value in fields:
             if not value:
                 continue
             if not origin.holds_messages or (messages := _messages(value, origin)) is None:
-                found.append((value, (origin, None, None)))
+                values.append(value)
+                origins.append((origin, None, None))
                 continue
             for index, (speaker, text, kinds, _) in enumerate(messages):
                 if roles:
                     self.speakers.add(role := role_of(speaker or ""))
                     if role not in roles:
                         continue
-                unread += kinds
+                if kinds:
+                    unread += kinds
                 if text:
-                    found.append((text, (origin, index, value)))
-        for text, (origin, _, _) in found:
-            # No character takes over four bytes, so few texts need to be encoded to be measured.
-            if (
-                len(text) > MAX_TEXT_BYTES // 4
-                and len(text.encode("utf-8", "surrogatepass")) > MAX_TEXT_BYTES
-            ):
-                raise InputError(f"a text in {origin.name!r} is over the limit of {MAX_TEXT_BYTES:,} bytes.")
+                    values.append(text)
+                    origins.append((origin, index, value))
         if unread:
             self.unread[row] = ", ".join(dict.fromkeys(unread))
-        return found
 
 
 def _messages(value: Any, origin: Field) -> list[Message] | None:
@@ -131,13 +137,15 @@ def _messages(value: Any, origin: Field) -> list[Message] | None:
             if not value.startswith(JSON_MESSAGES):
                 return None
             value = json.loads(value)
-        return read_messages([Message(None, each) if type(each) is str else each for each in value])
+        if type(value[0]) is str:  # Turns with no speakers.
+            value = [{"text": each} if type(each) is str else each for each in value]
+        return read_messages(value)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{origin.name!r} is not a list of messages. {error}") from None
 
 
 def _with_text(message: Any, text: str) -> Any:
-    return text if type(message) is str else with_text(message, text)
+    return with_text(message, text) if type(message) is dict else text
 
 
 def _changes(old: Any, new: Any, path: Path) -> Iterator[tuple[Path, str]]:

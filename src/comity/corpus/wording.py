@@ -55,10 +55,9 @@ def warnings(job: Job, done: Summary) -> Iterator[str]:
     if done.rows and (silent := done.silent(job.options.reading.roles)):
         yield f"Warning: no message has the role {listed(silent)}."
     if done.unread:
-        yield (
-            f"Warning: parts that are not text, such as images and tool calls, were not read in "
-            f"{_count(done.unread, 'row')}. The column unread_parts names them."
-        )
+        advice = "" if job.options.unchanged else f" The column {job.options.prefix}unread_parts names them."
+        rows = _count(done.unread, "row")
+        yield f"Warning: images, tool calls or other parts that are not text were not read in {rows}.{advice}"
     if done.set_aside:
         place = f"the {REJECTS_SUFFIX} files in {job.output}" if done.shards else job.rejects
         yield f"Set aside {_count(done.set_aside, 'bad row')}. See {place} for the reasons."

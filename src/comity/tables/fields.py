@@ -42,8 +42,10 @@ class Field(NamedTuple):
     @property
     def name(self) -> str:
         """As in `replies.comments[0].text`."""
-        steps = (f"[{step}]" if type(step) is int else f".{step}" for step in self.path)
-        return "".join(steps).removeprefix(".")
+        name = ""
+        for step in self.path:
+            name += f"[{step}]" if type(step) is int else f".{step}"
+        return name[1:]
 
 
 def choose_fields(

@@ -85,12 +85,14 @@ def write_workbook(out: IO[bytes], schema: pa.Schema) -> Iterator[Callable[[pa.R
         raise InputError(f"A sheet holds at most {MAX_COLUMNS:,} columns. Write another format, such as CSV.")
     with naming_full_disk(tempfile.gettempdir()), tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "workbook.xlsx")
-        with xlsxwriter.Workbook(
-            path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
-        ) as book:
-            book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # Equal rows give equal bytes.
-            sheet = _SheetWriter(book.add_worksheet("Comments"), schema.names)
-            yield sheet.write
+        settings = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+        try:
+            with xlsxwriter.Workbook(path, settings) as book:
+                # Equal rows give equal bytes.
+                book.set_properties({"created": datetime.datetime(2000, 1, 1)})
+                yield _SheetWriter(book.add_worksheet("Comments"), schema.names).write
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None  # The `OSError` that it wraps.
         with path.open("rb") as file:
             shutil.copyfileobj(file, out)
 
