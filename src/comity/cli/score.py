@@ -23,7 +23,7 @@ from comity.tables.formats import BINARY_FORMATS, TITLES, Format
 from comity.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from comity.corpus.summary import Summary
+    from comity.corpus.reporting.summary import Summary
 
 _READING, _FILTERS, _WRITING = "Reading", "Filtering", "Writing"
 
@@ -186,8 +186,8 @@ def score(
 
     # Arrow's own allocator keeps about 20 MB more for each thread, and is no quicker here.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    from comity.corpus import wording
     from comity.corpus.job import Job
+    from comity.corpus.reporting import wording
 
     started = time.perf_counter()
     with (

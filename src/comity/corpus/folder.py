@@ -19,10 +19,10 @@ from comity.corpus.ledger import Entry, Place
 from comity.corpus.locking import locked
 from comity.corpus.options import ScoreOptions
 from comity.corpus.outputs import Output, Rejects, compressing, rejects_beside
+from comity.corpus.reporting.summary import Summary
+from comity.corpus.reporting.tallies import Tallies
 from comity.corpus.scoring import Progress, score_source
 from comity.corpus.shards import Corpus, Shard
-from comity.corpus.summary import Summary
-from comity.corpus.tallies import Tallies
 from comity.detector import Detector
 from comity.errors import InputError
 from comity.tables.compression import split_suffix

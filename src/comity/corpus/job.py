@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import IO
 
 from comity.atomic import find_partials, replacing
-from comity.corpus import report
 from comity.corpus.earlier import record_within, without_outputs
 from comity.corpus.folder import MOST_WORKERS, FolderJob, plan_outputs
 from comity.corpus.ledger import settings_digest
 from comity.corpus.locking import locked
 from comity.corpus.options import ScoreOptions
 from comity.corpus.outputs import REJECTS_SUFFIX, rejects_beside
+from comity.corpus.reporting import report
+from comity.corpus.reporting.summary import Summary
 from comity.corpus.scoring import Progress, score_file
 from comity.corpus.shards import Corpus, find_corpus, is_corpus, name_of
-from comity.corpus.summary import Summary
 from comity.detector import Detector, load
 from comity.errors import InputError
 from comity.tables.compression import split_suffix

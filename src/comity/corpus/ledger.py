@@ -18,8 +18,8 @@ from typing import IO, Any, NamedTuple
 from comity.atomic import replacing
 from comity.corpus.options import ScoreOptions
 from comity.corpus.outputs import REJECTS_SUFFIX
+from comity.corpus.reporting.summary import Summary
 from comity.corpus.shards import Shard
-from comity.corpus.summary import Summary
 from comity.model import storage
 
 FOLDER = ".comity"

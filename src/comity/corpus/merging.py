@@ -11,8 +11,8 @@ import pyarrow as pa
 from comity.atomic import temporary_file
 from comity.corpus.options import ScoreOptions
 from comity.corpus.outputs import check_clash
+from comity.corpus.reporting.summary import Read, Summary
 from comity.corpus.shards import Corpus
-from comity.corpus.summary import Read, Summary
 from comity.errors import InputError
 from comity.tables.columns import listed
 from comity.tables.compression import check_unpacked

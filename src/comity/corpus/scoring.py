@@ -15,9 +15,9 @@ from comity.corpus.judging import added_schema, judge
 from comity.corpus.merging import merged
 from comity.corpus.options import ScoreOptions
 from comity.corpus.outputs import Output, Rejects, check_clash, check_output, named_output, writing
+from comity.corpus.reporting.summary import Read, Summary
+from comity.corpus.reporting.tallies import Tallies
 from comity.corpus.shards import Corpus, corpus_in
-from comity.corpus.summary import Read, Summary
-from comity.corpus.tallies import Tallies
 from comity.corpus.texts import RowTexts
 from comity.detector import Detector
 from comity.errors import InputError

@@ -23,7 +23,7 @@ from comity.tables.errors import OptionError
 from comity.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from comity.corpus.summary import Summary
+    from comity.corpus.reporting.summary import Summary
 
 _STEP_TEXTS, _STEP_CHARACTERS = 256, 30_000
 # Python counts these as text encodings. The first two are for host names, and take quadratic time.

@@ -22,7 +22,7 @@ from comity.tables.errors import OptionError
 from comity.tables.formats import MEDIA_TYPES
 
 if TYPE_CHECKING:
-    from comity.corpus.summary import Summary
+    from comity.corpus.reporting.summary import Summary
 
 HEADERS = (
     "Content-Disposition",

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
-from comity.corpus.summary import Read, Summary
-from comity.corpus.tallies import SIDES, Group, Tallies
+from comity.corpus.reporting.summary import Read, Summary
+from comity.corpus.reporting.tallies import SIDES, Group, Tallies
 from comity.errors import InputError
 from comity.html_page import add_text, new_page, page_bytes
 from comity.tables.columns import listed

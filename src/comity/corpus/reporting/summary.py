@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from comity.conversations.messages import role_of
 from comity.corpus.judging import Judgement
-from comity.corpus.tallies import Tallies
+from comity.corpus.reporting.tallies import Tallies
 from comity.corpus.texts import RowTexts
 from comity.detector import Detector
 from comity.errors import InputError

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from comity.corpus.job import Job
 from comity.corpus.outputs import REJECTS_SUFFIX
-from comity.corpus.summary import Read, Summary
+from comity.corpus.reporting.summary import Read, Summary
 from comity.tables.columns import listed, quoted
 from comity.tables.formats import TITLES, Format
 
