@@ -193,6 +193,12 @@ def test_a_late_row_of_another_shape_does_not_pass_as_clean(scored):
         scored(stored(rows, Format.JSONL), "in.jsonl")
 
 
+def test_one_of_several_columns_under_another_spelling_does_not_pass_as_clean(scored):
+    rows = [{"prompt": KIND, "chosen": KIND}, {"prompt": KIND}, {"prompt": KIND, "Chosen": RUDE}]
+    with pytest.raises(InputError, match="line 3: this row has 'Chosen' where others have 'chosen'"):
+        scored(stored(rows, Format.JSONL), "in.jsonl", text_column="prompt", more_columns=("chosen",))
+
+
 def test_a_command_that_needs_one_text_in_a_row_says_so(tmp_path):
     (tmp_path / "in.jsonl").write_text(stored(chats("strings"), Format.JSONL))
     with pytest.raises(InputError, match="holds lists of messages"):

@@ -63,6 +63,12 @@ def test_reddits_posts_and_comments_are_read_from_one_table(scored_rows):
     assert [row[-2] for row in rows[1:]] == ["true", "true", "true", "false"]
 
 
+@pytest.mark.parametrize("post", [{"title": KIND, "selftext": RUDE}, {"body": RUDE, "replies": ""}])
+def test_a_listing_of_reddits_api_is_read(score_bytes, post):
+    listing = {"kind": "Listing", "data": {"after": None, "children": [{"kind": "t3", "data": post}]}}
+    assert score_bytes(json.dumps(listing), "in.json").summary.flagged == 1
+
+
 def test_mastodons_archive_is_read(score_bytes, spotter):
     posts = [
         {"type": "Announce", "object": "https://example.org/1"},

@@ -15,9 +15,9 @@ _LOOSE_TEXT_NAMES = frozenset(
     """contents fulltext post remark remarks reply review reviewtext sentence textoriginal tweet
     tweettext""".split()
 )
-# Where YouTube's API and Instagram's export keep a comment, likeliest first.
+# Where YouTube, Instagram, Mastodon and Reddit's API keep a comment, likeliest first.
 _EXPORT_FIELDS = """snippet.toplevelcomment.snippet.textoriginal snippet.toplevelcomment.snippet.textdisplay
-    snippet.textoriginal snippet.textdisplay stringmapdata.comment.value object.content""".split()
+    snippet.textoriginal snippet.textdisplay stringmapdata.comment.value object.content data.body""".split()
 _HINTS_AT_TEXT = re.compile("body|comment|message|remark|reply")
 _NOT_A_COMMENT = re.compile(
     r"[\d\s.,:/+%-]+[km]?(\s(comments?|repl(y|ies)))?|https?://\S+|true|false|yes|no", re.IGNORECASE

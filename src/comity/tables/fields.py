@@ -19,7 +19,11 @@ JSON_MESSAGES = '[{"'
 
 _CHAT_NAMES = ("messages", "conversations", "conversation")
 # A post on Reddit or Mastodon is all of these fields that the file has, if it has the one that is the key.
-_POSTS = {"selftext": ("body", "selftext", "title"), "object.content": ("object.content", "object.summary")}
+_POSTS = {
+    "selftext": ("body", "selftext", "title"),
+    "data.selftext": ("data.body", "data.selftext", "data.title"),
+    "object.content": ("object.content", "object.summary"),
+}
 # Where exports keep more text beside a comment, and under which keys other than the usual ones.
 _NESTS = {
     "replies": ("replies",),
@@ -32,6 +36,8 @@ _NESTS = {
     "quoted_status": (),
     "retweeted_status": (),
     "reblog": (),
+    "crosspost_parent_list": ("title",),
+    "share": ("share_text",),
 }
 
 

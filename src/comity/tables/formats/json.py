@@ -81,6 +81,8 @@ def _is_row(line: str, source: Source) -> bool:
         holders = {key: record[key] for key in _TOP_HOLDERS if type(record.get(key)) is list and record[key]}
         if options.roles or options.text_column in holders:
             return True
+        if record.get("kind") == "Listing":
+            return False
         # A `.json` file may be a post with its comments. Elsewhere a text or a chatbot's messages make a row.
         if not (holders and (options.format or format_of(source.name)) is Format.JSON):
             first = holders.get("messages", [None])[0]
@@ -163,6 +165,7 @@ class _Document:
                         names[key] = encodable(value)
                     continue
                 holder = key in (_HOLDERS if depth else _TOP_HOLDERS)
+                holder |= key == "children" and depth == 1 and holds_rows  # A listing of Reddit's API.
                 # Beside Mastodon's posts, its likes and bookmarks are links under the same key.
                 if key == "orderedItems" and self._next() == "[":
                     holder &= not _ARRAY_OF_STRINGS.match(self._text, self._at)

@@ -137,12 +137,16 @@ class _Reader:
         # A boost on Mastodon has a link in place of the post.
         if within and not isinstance(record.get(str(key)), dict | None) and record.get("type") != "Announce":
             return f"the value of {key!r} is not an object that holds {within[0]!r}."
-        if any(other.path[0] in record for other in self.fields):
+        if key in record:
             return None
         wanted = self.source.options.text_column and field.name
-        keys = [name for name, value in record.items() if type(value) is str]
+        read = {other.path[0] for other in self.fields}
+        unread = {name: value for name, value in record.items() if name not in read}
+        keys = [
+            name for name, value in unread.items() if type(value) is str or (wanted and type(value) is list)
+        ]
         others = [keys[index] for index in text_candidates(keys, wanted)]
-        others += [name for name, value in record.items() if not wanted and _are_messages(name, value)]
+        others += [name for name, value in unread.items() if not wanted and _are_messages(name, value)]
         if others:
             return (
                 f"this row has {quoted(others[0])} where others have {field.name!r}. "
