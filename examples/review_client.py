@@ -45,10 +45,11 @@ class ReviewClient:
 
 def verified(body: bytes, headers: Mapping[str, str], secret: str) -> dict[str, Any]:
     """Return the decision in a webhook's call. Raise ValueError if it is forged, or over five minutes old."""
-    key = base64.b64decode(secret[6:]) if secret.startswith("whsec_") else secret.encode()
-    id, sent, signature = (headers.get(f"webhook-{name}", "") for name in ("id", "timestamp", "signature"))
+    key = base64.b64decode(secret[6:] + "==") if secret.startswith("whsec_") else secret.encode()
+    id, sent, signatures = (headers.get(f"webhook-{name}", "") for name in ("id", "timestamp", "signature"))
     expected = b"v1," + base64.b64encode(hmac.digest(key, f"{id}.{sent}.".encode() + body, "sha256"))
-    if not hmac.compare_digest(expected, signature.encode()) or abs(time.time() - int(sent)) > 300:
+    signed = any(hmac.compare_digest(expected, each) for each in signatures.encode().split())
+    if not signed or abs(time.time() - int(sent)) > 300:
         raise ValueError("This call is not from Comity.")
     return json.loads(body)
 

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import comity
 from comity.cli import app
 from comity.errors import ComityError, InputError
-from comity.review import queue, search, store
+from comity.review import feed, queue, search
 from comity.review.learning import feedback, fitting, models
 from comity.review.queue import Moderator
 
@@ -53,10 +53,20 @@ def test_an_export_is_queued_once(run, database):
 
 
 def test_rows_with_no_id_get_one_that_stays_the_same(run, database):
-    Path("a.txt").write_text(f"{RUDE}\n{RUDE}\n")
-    for _ in range(2):
+    for top in ("", "", "Hello\n"):
+        Path("a.txt").write_text(f"{top}{RUDE}\n{RUDE}\n")
         run("review", "import", "a.txt", "-m", "fast")
-    assert len(stored(database)) == 2
+    assert [item.flagged for item in stored(database)] == [True, True, False]
+
+
+def test_an_exports_messages_are_read_in_runs_by_their_dates(run, database):
+    rows = ["3,cy,turnip,2025-01-02 10:00:30", "2,cy,a red,2025-01-02 10:00:00"]
+    rows += ["4,di,a red,2025-01-02 10:00:00", "5,di,turnip,2025-01-02 11:00:00"]
+    Path("a.csv").write_text("\n".join(["id,author,text,date", *rows]))
+    Path("policy.toml").write_text('version = 1\nterms.blocked = ["red turnip"]')
+    run("review", "import", "a.csv", "-m", "fast", "--policy", "policy.toml")
+    flagged = [(item.id, item.run, item.received) for item in stored(database) if item.flagged]
+    assert flagged == [("3", ["2"], "2025-01-02T10:00:30Z")]
 
 
 @pytest.mark.parametrize(("option", "author"), [((), "cy"), (("--author-column", "author.id"), "81")])
@@ -95,8 +105,7 @@ def decide_all(run, database, texts, removes, sample="0.5"):
 def test_decisions_teach_a_model_that_is_used_once_it_is_switched_to(run, database):
     decide_all(run, database, chat(240), lambda text: "turnip" in text)
     said = run("review", "learn")
-    assert "Before" in said
-    assert "After" in said
+    assert said.startswith("Of the comments that you would remove, the new model catches 100% (")
     original, learned = models.known(database)
     assert (original.source, original.active, learned.active) == ("fast", True, False)
     assert f"comity review switch {learned.number}" in said
@@ -132,6 +141,27 @@ def test_decisions_that_support_no_change_write_nothing(run, database, count):
     assert len(models.known(database)) == 1
 
 
+def test_random_decisions_on_abuse_teach_no_label_that_they_imply(run, database):
+    insults = [
+        f"you {a} {b}" for a in ("stupid", "dumb", "ugly", "fucking") for b in ("idiot", "moron", "loser")
+    ]
+    texts = [f"{text} {insults[n % 12]}" if n % 3 else text for n, text in enumerate(chat(120))]
+    removed = set(random.sample(texts, 60))
+    decide_all(run, database, texts, removed.__contains__, sample="1")
+    assert "no model was written" in run("review", "learn")
+
+
+def test_a_word_that_is_always_kept_stops_being_flagged_under_any_label(run, database):
+    endings = ["you silly idiot", "you ugly moron", ""]
+    texts = [f"{' '.join(random.sample(WORDS, 4))} {endings[n % 3]}" for n in range(150)]
+    decide_all(run, database, texts, lambda text: "moron" in text, sample="1")
+    run("review", "learn")
+    probes = [f"good game {ending}" for ending in endings]
+    assert "insult" in comity.load("fast").score(probes[0]).labels
+    learned = comity.load(models.known(database)[1].source)
+    assert [result.flagged for result in learned.stream(probes)] == [False, True, False]
+
+
 def test_learning_and_the_export_weigh_each_comment_by_its_chance(run, database, monkeypatch):
     decide_all(run, database, [RUDE, *["Thanks!"] * 30], lambda text: text == RUDE, sample="0.25")
     feedback.add(database, [feedback.Suggestion("Suggested", [feedback.SuggestedScore("toxic", 0.5)])])
@@ -150,17 +180,17 @@ def test_learning_and_the_export_weigh_each_comment_by_its_chance(run, database,
     assert "Checked." in run("review", "learn")
 
 
-def test_old_learned_models_are_deleted_but_not_those_to_switch_back_to(database, monkeypatch):
-    store.prepare(database)
-    monkeypatch.setattr(models.storage, "read", lambda folder: None)
-    monkeypatch.setattr(models, "checksum", lambda model: "0")
-    for name in "abcdef":
-        (models.folder(database) / name).mkdir(parents=True)
-        number = models.add_learned(database, name, "ana", {}, "balanced")
-        if name == "a":
-            models.switch(database, number, "ana")
-    assert sorted(each.name for each in models.folder(database).iterdir()) == [*"adef"]
-    assert [Path(model.source).name for model in models.known(database)] == ["balanced", *"adef"]
+def test_an_appeal(run, database):
+    Path("a.csv").write_text(f"id,author,text\n1,cy,{RUDE}\n2,di,{RUDE}\x1b[2J\n")
+    run("review", "import", "a.csv", "-m", "fast")
+    assert run("review", "search") == "Nothing was found.\n"
+    queue.decide(database, "1", Moderator("ana"), "remove", None)
+    assert run("review", "search").startswith("1: removed by ana")
+    assert json.loads(run("review", "search", "idiot", "--author", "di", "--json"))["id"] == "2"
+    assert "\\x1b[2J\nThere are more" in run("review", "search", "idiot", "--limit", "1")
+    assert run("review", "decide", "1", "keep").startswith("1: kept by")
+    assert [each.decision for each in feed.after(database, 0, 5)] == ["remove", "undo", "keep"]
+    assert "may need help" in run("review", "move", "2", "support")
 
 
 def test_erase_and_expire(run, database):

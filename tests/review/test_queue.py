@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from comity.errors import InputError
-from comity.review import feed, items, queue, search
+from comity.review import feed, items, overview, queue, search
 from comity.review.intake import storing
 from comity.review.queue import Moderator
 from comity.review.store import ConflictError, NotFoundError
@@ -71,6 +71,16 @@ def test_every_tenth_comment_is_the_one_that_has_waited_longest(database, send):
     assert order == [*"012345678", "sampled", "9", "10"]
 
 
+def test_skipping_does_not_stay_on_the_oldest_comments(database, send):
+    for number in range(9):
+        send(f"done {number}", TOXIC)
+        queue.decide(database, take(database, ANA), ANA, "keep", None)
+    for id in ("old", "older"):
+        send(id, sample=1)
+    send("threat", {"threat": 0.9})
+    assert [queue.skip(database, take(database, ANA), ANA).id for _ in range(2)] == ["old", "threat"]
+
+
 def test_self_harm_is_apart_unless_it_is_urged_on_another(database, send):
     send("sad", {"self_harm": 0.9}, author="cy")
     send("urging", {"toxic": 0.9, "insult": 0.8, "self_harm": 0.9}, author="di")
@@ -125,6 +135,12 @@ def test_a_skipped_comment_goes_to_others_and_can_be_had_back(database, send):
         (TOXIC, "keep", None, []),
         (TOXIC, "remove", ["threat", "toxic", "threat"], ["toxic", "threat"]),
         (TOXIC, "remove", [], []),
+        ({}, "remove", {"insult": True}, ["toxic", "insult"]),
+        ({}, "remove", {"sexual": True}, ["sexual"]),
+        ({}, "remove", {"toxic": False}, []),
+        (TOXIC | {"insult": 0.9}, "remove", {"insult": False}, ["toxic"]),
+        (TOXIC | {"insult": 0.9}, "keep", {"insult": False}, []),
+        (TOXIC | {"insult": 0.9}, "keep", {"obscene": True}, ["obscene"]),
     ],
 )
 def test_the_labels_of_a_decision(database, send, scores, choice, given, labels):
@@ -166,3 +182,54 @@ def test_what_cannot_be_decided_changes_nothing(database, send):
     with pytest.raises(ConflictError, match="no decision to undo"):
         queue.undo(database, "a", ANA)
     assert feed.after(database, 0, 10) == []
+
+
+def test_undoing_a_skip_never_withdraws_a_colleagues_decision(database, send):
+    root = Moderator("root", "tab", is_administrator=True)
+    send("a", TOXIC)
+    send("b", TOXIC)
+    queue.skip(database, "a", root)
+    for id in "ab":
+        queue.decide(database, id, BO, "remove", None)
+    for id, own in [("a", False), ("a", False), ("b", True)]:
+        with pytest.raises(ConflictError, match="bo has removed"):
+            queue.undo(database, id, root, own=own)
+    assert [each.decision for each in feed.after(database, 0, 10)] == ["remove", "remove"]
+
+
+def test_a_decision_is_changed_only_as_it_was_seen_and_by_those_who_may(database, send):
+    send("a", TOXIC)
+    seen = queue.decide(database, "a", ANA, "remove", None).cursor
+    with pytest.raises(ConflictError, match="Only ana or an administrator"):
+        queue.decide(database, "a", BO, "keep", None, seen)
+    changed = queue.decide(database, "a", ANA, "keep", None, seen)
+    assert queue.decide(database, "a", ANA, "keep", None, seen) == changed
+    with pytest.raises(ConflictError, match="changed meanwhile"):
+        queue.decide(database, "a", ANA, "remove", None, seen)
+    assert [each.decision for each in feed.after(database, 0, 10)] == ["remove", "undo", "keep"]
+
+
+def test_letting_go_of_one_comment_keeps_the_hold_on_another(database, send):
+    send("a", TOXIC)
+    send("b", TOXIC)
+    assert take(database, ANA) == "a"
+    queue.hold(database, "b", ANA._replace(hold_seconds=0))
+    assert take(database, BO) == "b"
+    queue.hold(database, "a", ANA._replace(hold_seconds=0))
+    assert take(database, Moderator("cy")) == "a"
+
+
+def test_a_moved_comment_takes_its_counts_along_and_leaves_the_feed_as_it_was(database, send):
+    send("a", TOXIC, author="cy")
+    before = overview.summarise(database).accuracy
+    queue.decide(database, "a", ANA, "remove", None)
+    queue.undo(database, "a", ANA)
+    queue.move(database, "a", ANA, "support")
+    assert overview.summarise(database).accuracy[0].comments == 0
+    assert queue.take(database, BO, "support").waiting == {"moderation": 0, "support": 1}
+    assert [each.queue for each in feed.after(database, 0, 10)] == ["moderation"] * 2
+    send("b", TOXIC, author="cy")
+    assert queue.take(database, ANA, "moderation").record == overview.Author("cy", 1, 1, 0, 0)
+    queue.move(database, "a", BO, "moderation")
+    assert queue.take(database, ANA, "moderation").record == overview.Author("cy", 2, 2, 0, 0)
+    assert overview.summarise(database).accuracy[0].comments == before[0].comments + 1

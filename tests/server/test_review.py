@@ -8,17 +8,21 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.parse import quote
 
 import httpx
-import openai
 import pytest
+import standardwebhooks
+from fastapi.testclient import TestClient
 
 from comity.errors import InputError
 from comity.review import feed, search
+from comity.review.webhook import Webhook
+from comity.server.app import create_app
+from comity.server.protocols.review import upkeep
 from comity.server.settings import Settings
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples/review_client.py"))
@@ -208,8 +212,11 @@ def test_the_example_client(serve, tmp_path, monkeypatch):
     assert [(each["id"], each["decision"]) for each in applied] == [("a", "remove"), ("b", "remove")]
 
 
-@pytest.mark.parametrize("secret", ["plain words", "whsec_c2VjcmV0IGtleSBvZiAyNCBieXRlcyEh"])
-def test_the_webhook_is_signed_and_retried_in_order(serve, secret):
+@pytest.mark.parametrize(
+    "secret", ["plain words", "whsec_c2VjcmV0IGtleQ==", "whsec_c2VjcmV0IGtleQ", "c2VjcmV0IGtleQ=="]
+)
+def test_the_webhook_is_signed_and_retried_in_order(serve, secret, monkeypatch):
+    monkeypatch.setattr(upkeep, "_WEBHOOK_SECONDS", 0.02)
     calls = []
 
     class Platform(BaseHTTPRequestHandler):
@@ -236,8 +243,70 @@ def test_the_webhook_is_signed_and_retried_in_order(serve, secret):
     body, headers, _ = calls[0]
     with pytest.raises(ValueError, match="not from Comity"):
         EXAMPLE["verified"](body.replace(b"keep", b"remove"), headers, secret)
-    # OpenAI's library checks the same standard, and works offline.
-    openai.OpenAI(api_key="unused").webhooks.verify_signature(body, headers, secret=secret)
+    if secret != "plain words":  # The library takes only base64.
+        assert standardwebhooks.Webhook(secret).verify(body, headers) == a
+
+
+@pytest.mark.parametrize("secret", ["whsec_", "whsec_==", "whsec_not base64"])
+def test_a_secret_with_no_key_is_refused(feedback_db, secret):
+    with pytest.raises(InputError, match="in base64"):
+        Webhook(feedback_db, "http://127.0.0.1/", secret).start()
+
+
+def test_a_split_message_is_read_as_one_by_channel_and_in_every_worker(altered, feedback_db, tmp_path):
+    (policy := tmp_path / "policy.toml").write_text('version = 1\nterms.blocked = ["red turnip"]')
+    served = altered(policy=str(policy))
+    settings = Settings(review=True, review_sample=0, feedback_db=str(feedback_db), allow_no_keys=True)
+    (shared := tmp_path / "shared").mkdir()
+    with upkeep.upkeep(settings), ExitStack() as stack:
+        workers = [stack.enter_context(TestClient(create_app(settings, served, shared))) for _ in range(2)]
+
+        def send(id, text, author="bob", channel="games"):
+            comment = {"id": id, "text": text, "author": author, "channel": channel}
+            return post(workers[id % 2], "/items", items=[comment]).json()["items"][0]
+
+        assert not any(send(*each)["flagged"] for each in [(1, "a red"), (2, "hello", "cy")])
+        assert not send(3, "turnip", channel="help")["flagged"]
+        assert not send(5, "turnip", author="di")["flagged"]
+        assert send(1, "a red")["duplicate"]
+        assert b"a red" not in b"".join(map(Path.read_bytes, tmp_path.glob("*.sqlite*")))
+        receipt = send(4, "turnip")
+        assert (receipt["flagged"], receipt["run"]) == (True, ["1"])
+        assert not send(7, "good night")["flagged"]
+        [item] = get(workers[0], "/items")["items"]
+    assert (item["id"], item["text"], item["run_text"]) == ("4", "turnip", "a red turnip")
+
+
+def test_a_channels_policy_applies(serve, altered, tmp_path):
+    (policy := tmp_path / "policy.toml").write_text('version = 1\nchannels.kids.terms.blocked = ["turnip"]')
+    client = serve(altered(policy=str(policy)), review=True)
+    comments = [{"id": id, "text": "A turnip.", "channel": id} for id in ("farm", "kids", "shop")]
+    assert [each["action"] for each in post(client, "/items", items=comments).json()["items"]] == [
+        "allow",
+        "block",
+        "allow",
+    ]
+
+
+def test_an_appeal(serve):
+    client = serve(review=True, review_sample=0, **KEYS)
+    comments = [{"id": name, "text": f"{RUDE} {name}", "author": name, "channel": 1} for name in ("cy", "di")]
+    post(client, "/items", "c", items=comments)
+    first = post(client, "/items/cy/decision", "m", decision="remove").json()
+    for query in ({"author": "cy"}, {"q": "IDIOT cy"}, {"id": "cy"}, {"channel": "1", "status": "decided"}):
+        [item] = get(client, "/items", key="m", **query)["items"]
+        assert (item["decision"], item["queue"]) == (first, "moderation")
+    assert (
+        post(client, "/items/cy/decision", "a", decision="keep", replaces=first["cursor"]).status_code == 200
+    )
+    decisions = get(client, "/decisions", key="c")["decisions"]
+    assert [(each["decision"], each["moderator"]) for each in decisions] == [
+        ("remove", "ana"),
+        ("undo", "root"),
+        ("keep", "root"),
+    ]
+    assert post(client, "/items/di/move", "m", queue="support").json()["queue"] == "support"
+    assert get(client, "/waiting", key="m") == {"waiting": {"moderation": 0, "support": 1}}
 
 
 def test_two_workers_learn_switch_under_load_and_lose_nothing_to_a_kill(launch, feedback_db):

@@ -13,12 +13,13 @@ _HINT = 0.1
 _AIMED_LABELS = frozenset({"insult", "threat", "identity_hate"})
 
 _HARM = r"(?:kill|hurt|harm|cut|hang|shoot|stab|drown|burn|starv|poison|unaliv|off|end)\w{0,4}"
+_ADVERBS = r"(?:(?:just|still|fucking|\w+ly)\ ){0,2}"
 _OWN_HARM = re.compile(
     rf"""\b(?:
         {_HARM}\ my\ ?self
         | (?:end|tak|slit|cut|blow)\w{{0,4}}\ my\ (?:own\ )?(?:life|wrists?|throat|veins|brains)
         | (?:gonna|wanna|to|should|might|will)\ kms
-        | i\ (?:\w+\ ){{0,2}}(?:wanna|want\ to|deserve\ to|should|should\ just)\ (?:die|be\ dead|end\ it)
+        | i\ {_ADVERBS}(?:wanna|want\ to|deserve\ to|should)\ {_ADVERBS}(?:die|be\ dead|end\ it)
         | i\ wish\ i\ (?:was|were)\ dead
     )\b""",
     re.VERBOSE,

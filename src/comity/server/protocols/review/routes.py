@@ -6,7 +6,6 @@ from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
-from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
@@ -49,7 +48,7 @@ def add_routes(
         async def guard(request: Request) -> AsyncIterator[Caller]:
             caller = access.admit_as(request, role)
             if caller is ANYONE and not settings.allow_no_keys:
-                _check_host(request, settings.public_url)
+                _check_host(request)
             try:
                 yield caller
             except ComityError as error:
@@ -189,13 +188,13 @@ def _private(content: object) -> Response:
     return json_response(content, headers={"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
 
 
-def _check_host(request: Request, public_url: str | None) -> None:
+def _check_host(request: Request) -> None:
     """Any site can point its own name at 127.0.0.1, and its pages would then count as this server's own."""
     host = request.headers.get("host", "").lower()
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     with suppress(ValueError):
         if ip_address(name).is_loopback:
             return
-    if name not in ("localhost", urlsplit(public_url or "").hostname):
-        advice = "With no keys, the review queue answers only at localhost and at the host of --public-url."
+    if name != "localhost":
+        advice = "With no keys, the review queue answers only at localhost. Set a key, or --allow-no-keys."
         raise api_error(403, "HOST_NOT_ALLOWED", advice)
