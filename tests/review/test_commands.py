@@ -162,6 +162,28 @@ def test_a_word_that_is_always_kept_stops_being_flagged_under_any_label(run, dat
     assert [result.flagged for result in learned.stream(probes)] == [False, True, False]
 
 
+def test_a_label_that_a_moderator_adds_is_learned_from_the_decisions_after_it(run, database):
+    Path("chat.txt").write_text("\n".join(text.replace("turnip", "buy cheap coins") for text in chat(100)))
+    run("review", "import", "chat.txt", "-m", "fast", "--review-sample", "1")
+    models.start_with(database, "fast")
+    for name in ("Insult", "<b>"):
+        with pytest.raises(InputError, match="label"):
+            fitting.add_label(database, name)
+    earlier, *later = stored(database)
+    queue.decide(database, earlier.id, Moderator("ana"), "keep")
+    assert fitting.add_label(database, "spam") == fitting.add_label(database, "Spam") == ["spam"]
+    for item in later:
+        spam = "coins" in item.text
+        queue.decide(database, item.id, Moderator("ana"), "remove" if spam else "keep", {"spam": spam})
+    exported = csv.DictReader(io.StringIO(run("feedback", "export")))
+    assert [row["spam"] for row in exported][:4] == ["", "0", "0", "1"]
+    assert run("review", "learn").startswith("The label 'spam' catches 100% of such comments")
+    results = comity.load(models.known(database)[1].source).stream(
+        ["we went to buy cheap coins", "good game"]
+    )
+    assert [result.labels for result in results] == [("spam",), ()]
+
+
 def test_learning_and_the_export_weigh_each_comment_by_its_chance(run, database, monkeypatch):
     decide_all(run, database, [RUDE, *["Thanks!"] * 30], lambda text: text == RUDE, sample="0.25")
     feedback.add(database, [feedback.Suggestion("Suggested", [feedback.SuggestedScore("toxic", 0.5)])])

@@ -91,3 +91,14 @@ def test_a_telegram_account_has_ids_by_chat_and_authors_by_id(read):
         ("8:2", "user8", "Help", "Hello Help"),
     ]
     assert timestamp(comments[0].time) == "2025-03-14T09:30:00Z"
+
+
+def test_texts_nested_in_a_row_are_read_and_replies_are_not_its_authors(read):
+    forward = {"id": 1, "author": "cy", "content": "", "forwardedMessage": {"content": "Passed on"}}
+    thread = {"id": 2, "author": "cy", "content": "Hello there", "replies": [{"content": "Go away"}]}
+    comments, _ = read(json.dumps([forward, thread]), "a.json")
+    assert [(each.id[:2], each.text, each.author, each.reply_to) for each in comments] == [
+        ("1", "Passed on", "cy", None),
+        ("2", "Hello there", "cy", None),
+        ("2:", "Go away", None, "Hello there"),
+    ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache
 from itertools import compress
@@ -60,8 +60,8 @@ class Adapted:
     rows: int
     outcomes: dict[str, Outcome]
     notes: list[str]
-    flagged: tuple[Flags, ...] = ()
-    """Whether any label applies to each comment: before, and cross-validated, after."""
+    flagged: dict[str, tuple[bool, bool]] = field(default_factory=dict)
+    """Whether any label applies to each text: before, and cross-validated, after."""
 
     @property
     def changed(self) -> bool:
@@ -130,7 +130,8 @@ def adapt(
         model, before[any_applies(data.targets) < 0.5], watched
     )
     thresholds = np.array(list(model.thresholds.values()), np.float32)
-    flagged = np.any(before >= thresholds, axis=1), np.any(after >= thresholds, axis=1)
+    verdicts = np.any(np.stack([before, after], axis=1) >= thresholds, axis=2)
+    flagged = dict(zip(data.texts, map(tuple, verdicts.tolist()), strict=True))
     return Adapted(corrected(changes, np.ones(len(targets), bool)), len(targets), outcomes, notes, flagged)
 
 

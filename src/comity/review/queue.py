@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from comity.review import items, overview, store
 from comity.review.items import Decision, Item, Queue
-from comity.review.labels import checked, implied
+from comity.review.labels import added, chosen
 from comity.review.store import ConflictError
 
 HOLD_SECONDS = 600
@@ -40,6 +40,7 @@ class Turn:
     record: overview.Author | None
     wordings: list[str]
     """Some of the other texts in the comment's flood."""
+    added_labels: list[str]
     waiting: dict[Queue, int]
     skipped: int
 
@@ -58,11 +59,11 @@ def take(path: Path, moderator: Moderator, queue: Queue, *, unskip: bool = False
         if not (found := db.execute(held, who).fetchone() or _next_free(db, who)):
             skips = f"""SELECT count(*) FROM skip CROSS JOIN item ON number = skip.item
                 WHERE {_MINE} AND queue = :queue AND status = 'open'"""
-            return Turn(None, None, [], overview.waiting(db), db.execute(skips, who).fetchone()[0])
+            return Turn(None, None, [], [], overview.waiting(db), db.execute(skips, who).fetchone()[0])
         row = items.find(db, found["id"])
         _hold(db, row, moderator)
         record = overview.author(db, row["author"]) if queue == "moderation" else None
-        return Turn(items.item_of(row), record, _wordings(db, row), overview.waiting(db), 0)
+        return Turn(items.item_of(row), record, _wordings(db, row), list(added(db)), overview.waiting(db), 0)
 
 
 def hold(path: Path, id: str, moderator: Moderator) -> dict[Queue, int]:
@@ -90,7 +91,7 @@ def decide(
     with store.writing(path) as db:
         row = _first(db, id)
         item, last = items.item_of(row), items.item_of(items.find(db, id)).decision
-        applying = checked(labels, item) if isinstance(labels, Sequence) else implied(item, choice, labels)
+        applying = chosen(db, item, choice, labels)
         if last and (last.decision, last.labels, last.moderator) == (choice, applying, moderator.name):
             return last
         if replaces is not None:

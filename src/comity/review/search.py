@@ -97,7 +97,7 @@ def _match(query: Query, status: Filter) -> str:
     if statuses := _STATUSES.get(status, (status,)):
         terms.append(f"({' OR '.join(_tag('status', each) for each in statuses)})")
     if query.words:
-        parts = query.words.replace("\0", " ").split('"')
+        parts = query.words.encode(errors="replace").decode().replace("\0", " ").split('"')
         phrases = [*parts[1::2], *" ".join(parts[::2]).split()] or [""]
         quoted = " ".join('"' + search_words(phrase).replace('"', " ") + '"' for phrase in phrases)
         terms.append(f"words: ({quoted})")

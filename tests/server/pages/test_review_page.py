@@ -1,8 +1,10 @@
 import random
 
+import pytest
 from playwright.sync_api import expect
 
 from comity.results import Result
+from comity.review import notices, outbox, store
 from comity.review.intake import storing
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -27,7 +29,7 @@ def sign_in(page, key):
 
 
 def press(page, key, shows):
-    expect(page.locator("#keep")).to_be_enabled()
+    expect(page.locator("#skip")).to_be_enabled()
     page.keyboard.press(key)
     expect(page.locator("#text")).to_contain_text(shows)
 
@@ -129,3 +131,164 @@ def test_an_administrator_learns_switches_and_erases(visit, serve, altered):
     page.keyboard.press("Enter")
     expect(page.locator("#erased")).to_have_text("Erased 45 texts.")
     expect(page.get_by_role("rowheader", name="user 1")).to_be_hidden()
+
+
+@pytest.fixture
+def site(serve, altered):
+    """A server with no keys, which queues every comment. The first three are A, B and C."""
+    client = serve(altered(), review=True, review_sample=1, model="fast")
+    send(client, *({"id": id, "text": f"Hello {id}", "author": f"user {id}"} for id in "ABC"))
+    return client
+
+
+def choices(client):
+    return [each[:2] for each in feed(client)]
+
+
+def showing(page, text):
+    expect(page.locator("#text")).to_contain_text(text)
+    expect(page.locator("#skip")).to_be_enabled()
+    return page
+
+
+def test_undo_withdraws_only_the_step_that_it_follows(visit, site):
+    page = showing(visit(site, "/review"), "Hello A")
+    press(page, "s", shows="Hello B")
+    site.post("/v1/review/items/A/decision", json={"decision": "remove"})
+    press(page, "u", shows="Hello B")
+    expect(page.locator("#outcome")).to_contain_text("Nothing was undone. anonymous has removed")
+
+    press(page, "k", shows="Hello C")
+    page.route("**/decision", lambda route: (route.fetch(), route.abort()), times=1)
+    press(page, "r", shows="Hello C")
+    expect(page.locator("#outcome")).to_contain_text("may not have been recorded")
+    press(page, "u", shows="Hello C")
+    expect(page.locator("#outcome")).to_have_text("Undone.")
+    page.reload()
+    press(page, "u", shows="Hello B")
+    assert choices(site) == [("A", "remove"), ("B", "keep"), ("C", "remove"), ("C", "undo"), ("B", "undo")]
+
+    press(page, "r", shows="Hello C")
+    site.post("/v1/review/erase", json={"author": "user B"})
+    press(page, "u", shows="Hello C")
+    expect(page.locator("#outcome")).to_contain_text("Its decision stands")
+    assert choices(site)[-1] == ("B", "remove")
+
+
+def test_a_second_tap_does_not_decide_the_comment_that_has_just_come(visit, site):
+    page = showing(visit(site, "/review"), "Hello A")
+    page.evaluate("""() => {
+        const tap = () => document.getElementById("remove").click();
+        const soonAfterAChange = new MutationObserver(() => setTimeout(tap, 100));
+        soonAfterAChange.observe(document.getElementById("text"), {childList: true});
+        tap();
+    }""")
+    showing(page, "Hello B")
+    assert choices(site) == [("A", "remove")]
+
+
+def test_polling_and_the_tabs_outlast_a_failure_and_counts_stay_fresh(visit, serve, altered):
+    client = serve(altered(), review=True, review_sample=1, model="fast")
+    page = visit(client, "/review")
+    page.clock.install()
+    page.reload()
+
+    def after_a_poll(locator, text):
+        for _ in range(100):
+            if text in page.inner_text(locator):
+                break
+            page.clock.run_for(5_000)
+        expect(page.locator(locator)).to_contain_text(text)
+
+    expect(page.locator("#empty-text")).to_have_text("Nothing is waiting for you.")
+    page.route("**/next", lambda route: route.abort(), times=1)
+    page.clock.run_for(5_000)
+    expect(page.locator("#empty-text")).to_contain_text("The server cannot be reached.")
+    send(client, {"id": "A", "text": "Hello A"})
+    after_a_poll("#item", "Hello A")
+    page.get_by_role("link", name="May need help").click()
+    expect(page.locator("#empty-text")).to_have_text("Nothing is waiting for you.")
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator("#overview")).to_contain_text("1 comment")
+    client.post("/v1/review/items/A/move", json={"queue": "support"}).raise_for_status()
+    after_a_poll("#support-size", "1")
+
+
+def test_a_closed_tab_lets_its_comment_go(visit, site):
+    page = showing(visit(site, "/review"), "Hello A")
+    page.goto(page.url.replace("review", "healthz"))
+    showing(visit(site, "/review"), "Hello A")
+
+
+def test_labels_are_corrected_and_added(visit, site):
+    page = showing(visit(site, "/review"), "Hello A")
+    page.get_by_role("checkbox", name="Insult").check()
+    send(site, {"id": "rude", "text": RUDE})
+    press(page, "r", shows=RUDE)
+    page.get_by_role("checkbox", name="Insult").uncheck()
+    press(page, "k", shows="Hello B")
+    page.get_by_text("Add a label").press("Enter")
+    page.get_by_label("Its name").press_sequentially("spam\n")
+    expect(page.get_by_role("checkbox", name="spam")).to_be_checked()
+    press(page, "r", shows="Hello C")
+    expect(page.get_by_role("checkbox", name="spam")).not_to_be_checked()
+    assert [labels for *_, labels in feed(site)] == [["toxic", "insult"], [], ["spam"]]
+
+
+def test_a_comment_is_moved_to_support_and_its_author_is_reached(visit, site):
+    page = showing(visit(site, "/review"), "Hello A")
+    press(page, "m", shows="Hello B")
+    press(page, "u", shows="Hello A")
+    press(page, "m", shows="Hello B")
+    press(page, "m", shows="Hello C")
+    page.get_by_role("link", name="May need help 2").click()
+    showing(page, "Hello A")
+    expect(page.get_by_role("button", name="Remove")).to_be_hidden()
+    page.get_by_role("button", name="Reached out").click()
+    showing(page, "Hello B").get_by_role("button", name="No concern").click()
+    expect(page.locator("#support-size")).to_have_text("0")
+    assert [(choice, labels) for _, choice, _, labels in feed(site)] == [
+        ("keep", ["self_harm"]),
+        ("keep", []),
+    ]
+
+
+def test_an_appeal_and_an_alerts_link(visit, site, feedback_db):
+    send(site, *({"id": f"a+b {n}", "text": f"{MARKUP} turnips {n}", "author": MARKUP} for n in range(3)))
+    notices.put(feedback_db, "policy", "The policy is broken.")
+    with store.writing(feedback_db) as db:
+        outbox.add(db, "discord", "A")
+        outbox.record(db, outbox.due(db, "discord", 1), "Missing permissions.")
+    page = visit(site, "/review#item=a%2Bb%200")
+    expect(page.locator("#results")).to_contain_text("The author sent 3 messages like this.")
+    page.get_by_role("button", name="Remove").press("Enter")
+    expect(page.locator("#results")).to_contain_text("Removed by anonymous")
+
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator("#overview")).to_contain_text("The policy is broken.")
+    expect(page.locator("#overview")).to_contain_text("for A: Missing permissions.")
+    page.get_by_role("link", name=MARKUP).click()
+    page.get_by_role("button", name="Change to “Keep”").press("Enter")
+    expect(page.locator("#results")).to_contain_text("Kept by anonymous")
+    assert [choice for _, choice in choices(site)] == ["remove"] * 3 + ["undo"] * 3 + ["keep"] * 3
+
+    page.get_by_role("link", name="History").click()
+    expect(page.locator("#found")).to_have_text("The latest decisions.")
+    page.get_by_label("Words").press_sequentially("hello b\n")
+    expect(page.locator("#results .comment")).to_have_text(["Hello B"])
+
+
+@pytest.mark.parametrize(("path", "box"), [("/review", "#text"), ("/", "#explanation")])
+def test_marks_that_are_out_of_sight_are_offered(visit, serve, altered, path, box):
+    client = serve(altered(), review=True, model="fast")
+    text = f"{RUDE} " + "Thanks for the sources, which I have read with care. " * 60 + "I will kill you."
+    send(client, {"id": 1, "text": text})
+    page = visit(client, path)
+    if path == "/":
+        page.get_by_label("Comment", exact=True).fill(text)
+    expect(page.locator(f"{box} mark").first).to_be_in_viewport()
+    last = page.locator(f"{box} mark").last
+    expect(last).to_contain_text("kill")
+    expect(last).not_to_be_in_viewport()
+    page.get_by_role("button", name="below").press("Enter")
+    expect(last).to_be_in_viewport()

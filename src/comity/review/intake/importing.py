@@ -7,6 +7,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from comity.corpus.shards import find_corpus
 from comity.errors import InputError
@@ -14,6 +15,7 @@ from comity.review.intake.dates import Dates
 from comity.review.intake.storing import Submission
 from comity.tables.columns import find, matching
 from comity.tables.errors import NoCommentsError
+from comity.tables.fields import Field
 from comity.tables.options import ReadOptions
 from comity.tables.reader import read_table
 from comity.tables.table import Rows, Table, encodable
@@ -28,6 +30,7 @@ _USUAL_NAMES = {
     "reply_to": "reply_to parent_text parent_comment reply_to_message_id in_reply_to_id parent_id",
     "date": "date_unixtime created_utc timestamp timestamp_ms created_at published_at datetime date time",
 }
+_THREADS = frozenset({"replies", "comments", "children"})  # Where a row holds other people's comments.
 _REPLIED_TO_KEPT = 50_000  # A reply is shown with its parent if that is among this many rows before it.
 _WHOLE_NUMBER = re.compile(r"(\d+)\.0")  # As pandas writes a column of numbers that has gaps.
 _NAMES_OF_AN_OBJECT = ("name", "username", "display_name", "id")  # As Discord and Twitch describe an author.
@@ -97,15 +100,20 @@ class Export:
                 self._latest[prefix + id] = text, author
         replies = self._replied_to(cells["reply_to"], prefix)
         dates.look_at(filter(None, cells["date"]))
-        for row, text in enumerate(texts):
-            if not text.strip():
+        for row, own in enumerate(texts):
+            text, answers = _with_nested(own, rows.others[row] if rows.others else ())
+            if not (text.strip() or answers):
                 continue
             author, url, date = (cells[name][row] for name in ("author", "url", "date"))
             channel = cells["channel"][row] or (chat.name or chat.id if chat else None)
             try:
                 time = self._time(table, date, dates)
                 id = cells["id"][row] or self._made_up_id(text, author, channel, url, time)
-                yield Submission(prefix + id, text, author, channel, url, *replies[row], time=time)
+                if text.strip():
+                    yield Submission(prefix + id, text, author, channel, url, *replies[row], time=time)
+                for answer in answers:
+                    its_id = f"{prefix}{id}:{self._made_up_id(id, answer)}"
+                    yield Submission(its_id, answer, None, channel, url, text, author, time=time)
             except InputError as error:
                 raise InputError(f"{table.place(rows.places[row])}: {error}") from None
         while len(self._latest) > _REPLIED_TO_KEPT:
@@ -134,6 +142,15 @@ class Export:
         digest = hashlib.sha256(repr(content).encode()).digest()[:10]
         self._repeats[digest] += 1
         return f"{digest.hex()}-{self._repeats[digest]}"
+
+
+def _with_nested(text: str, others: Sequence[tuple[Field, Any]]) -> tuple[str, list[str]]:
+    """Return a comment with its title and what it forwards or embeds, and the replies to it."""
+    parts, answers = [text] * bool(text.strip()), list[str]()
+    for place, value in others:
+        if value and not place.holds_messages:
+            (parts if _THREADS.isdisjoint(place.path) else answers).append(encodable(value))
+    return "\n".join(parts), answers
 
 
 def _value(cell: str, keys: list[str]) -> str | None:

@@ -1,7 +1,7 @@
 """What the model can learn from: scores that callers suggested, and moderators' decisions."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -70,26 +70,33 @@ def decided(db: sqlite3.Connection) -> Iterator[Example]:
     """
     select = items.SELECT.format(columns="item.*", tables="item")
     wanted = "item.decision IS NOT NULL AND copy_of IS NULL AND text IS NOT NULL"
+    added = labels.added(db)
     for row in db.execute(f"{select} WHERE {wanted} ORDER BY item.decision"):
         item, decision = items.item_of(row), items.decision_of(row)
-        targets = {label: float(label in decision.labels) for label in item.scores}
+        offered = [
+            name for name, since in added.items() if decision.cursor > since and item.queue != "support"
+        ]
+        targets = {
+            label: float(label in decision.labels) for label in [*item.scores, *offered, *decision.labels]
+        }
         yield Example(
             row["run_text"] or row["text"], targets, 1 / item.chance, item.language, decision.time, item
         )
 
 
-def evidence(example: Example) -> tuple[dict[str, float], dict[str, float]]:
+def evidence(example: Example, added: Collection[str]) -> tuple[dict[str, float], dict[str, float]]:
     """Split an example's targets into those that someone chose, and those that a decision only implies.
 
     A label that the model did not give to a removed comment, and that nobody ticked, is in neither.
+    Moderators are taken to have considered each label that they `added` themselves.
     """
     if (item := example.item) is None or (decision := item.decision) is None:
         return example.targets, {}
     usual = labels.implied(item, decision.decision)
-    in_question = "self_harm" if decision.queue == "support" else labels.general(item)
+    in_question = {"self_harm"} if decision.queue == "support" else {labels.general(item), *added}
     chosen, implied = {}, {}
     for label, target in example.targets.items():
-        if label == in_question or bool(target) != (label in usual):
+        if label in in_question or bool(target) != (label in usual):
             chosen[label] = target
         elif decision.queue == "moderation" and (target or decision.decision == "keep"):
             implied[label] = target

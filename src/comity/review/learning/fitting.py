@@ -9,18 +9,17 @@ import secrets
 import shutil
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from comity.adapting import folder, validation
+from comity.adapting import folder, learning, validation
+from comity.adapting.validation import Adapted, Change
 from comity.errors import ComityError, InputError
-from comity.evaluation.intervals import Flags
 from comity.evaluation.summary import Grid
 from comity.model import storage
 from comity.model.model import Model
@@ -63,30 +62,24 @@ def learn(path: Path, creator: str, *, model: str | None = None, threads: int | 
     with store.reading(path) as db:
         examples = chain(feedback.suggested(db), feedback.decided(db))
         latest = heapq.nlargest(validation.MOST_COMMENTS, examples, key=lambda example: example.time)
+        added = list(labels.added(db))
     if not latest:
         return _unchanged("There are no decisions or suggested scores to learn from yet.")
     source = model or models.unlearned(path)
     base, mode = storage.locate(source)
     stored = storage.read(base)
     try:
-        adapted = _adapted(stored, latest, mode, threads)
+        adapted = _adapted(stored, latest, added, mode, threads)
     except InputError as error:
         return _unchanged(str(error))
     account = folder.account(adapted)
     if not adapted.changed:
         return _unchanged(*account)
-    caught, wrong = _shares_flagged(adapted, latest)
-    if caught.after < caught.before and wrong.after > wrong.before:
-        return _unchanged("The new model would catch less, and wrongly flag more.", *account)
-    summary = (
-        f"Of the comments that you would remove, the new model catches {caught}, "
-        f"and of those that you would keep, it wrongly flags {wrong}."
-    )
 
     out = models.folder(path) / f"{time.strftime('%Y-%m-%d', time.gmtime())}-{secrets.token_hex(4)}"
     try:
         folder.save(adapted, out, base, path.name)
-        learned = Learned(None, summary, account)
+        learned = Learned(None, _summary(adapted, latest), account)
         report = learned.as_json()
         del report["model"]
         return replace(learned, model=models.add_learned(path, out.name, creator, report, source))
@@ -95,20 +88,43 @@ def learn(path: Path, creator: str, *, model: str | None = None, threads: int | 
         raise
 
 
-def _adapted(
-    model: Model, examples: list[feedback.Example], mode: str, threads: int | None
-) -> validation.Adapted:
-    """Fit the labels that decisions only imply too, unless the decisions look like chance.
+def add_label(path: Path, name: str) -> list[str]:
+    """Offer moderators a new label, if a model can be given it. Return all that were added."""
+    learning.check_name(name, storage.read(storage.locate(models.active(path).source)[0]))
+    return labels.add(path, name)
 
-    Implied labels repeat the model's verdicts, so they would seem to be learnable even from a tossed coin.
-    """
-    chosen, implied = zip(*map(feedback.evidence, examples), strict=True)
-    adapt = partial(validation.adapt, model, mode=mode, threads=threads)
-    both = [mine | theirs for mine, theirs in zip(chosen, implied, strict=True)]
-    adapted = adapt(_labelled(examples, both), implied=set(chain(*implied)))
+
+def _adapted(
+    model: Model, examples: list[feedback.Example], added: list[str], mode: str, threads: int | None
+) -> Adapted:
+    """Fit to all that the decisions say, and fall back on less if the result cannot be trusted."""
+    chosen, implied = zip(*(feedback.evidence(example, added) for example in examples), strict=True)
+
+    def fit(targets: Sequence[dict[str, float]], implied: Collection[str] = ()) -> Adapted:
+        data = _labelled(examples, targets)
+        new = [name for name in added if name in data.labels]
+        return learning.learn(model, data, new_labels=new, mode=mode, implied=implied, threads=threads)
+
+    adapted = fit([mine | theirs for mine, theirs in zip(chosen, implied, strict=True)], set(chain(*implied)))
     judged = {labels.general(example.item) for example in examples if example.item}
     sound = any(adapted.outcomes[label].predictable for label in judged & adapted.outcomes.keys())
-    return adapt(_labelled(examples, chosen)) if adapted.changed and any(implied) and not sound else adapted
+    # Implied labels repeat the model's verdicts, so they would seem learnable even from a tossed coin.
+    if any(implied) and _corrects(adapted) and not sound:
+        adapted = fit(chosen)
+    caught, wrong = _shares_flagged(adapted, examples)
+    if caught.after >= caught.before or wrong.after <= wrong.before:
+        return adapted
+    if learned := _learned_labels(adapted):
+        return fit([{label: each[label] for label in learned if label in each} for each in chosen])
+    raise InputError(f"A new model would be worse: it would catch {caught}, and wrongly flag {wrong}.")
+
+
+def _corrects(adapted: Adapted) -> bool:
+    return any(outcome.change in (Change.WORDS, Change.SHIFT) for outcome in adapted.outcomes.values())
+
+
+def _learned_labels(adapted: Adapted) -> list[str]:
+    return [label for label, outcome in adapted.outcomes.items() if outcome.change is Change.LEARNED]
 
 
 def _labelled(examples: list[feedback.Example], targets: Sequence[dict[str, float]]) -> Labelled:
@@ -118,21 +134,43 @@ def _labelled(examples: list[feedback.Example], targets: Sequence[dict[str, floa
     return Labelled([example.text for example in examples], names, table, weights)
 
 
-def _shares_flagged(adapted: validation.Adapted, examples: list[feedback.Example]) -> tuple[_Share, _Share]:
-    """Return the shares of the harmful comments and of the others. The support queue counts in neither."""
-    weights = np.array([each.weight * (not each.item or each.item.queue != "support") for each in examples])
-    harmful = np.array(list(map(_is_harmful, examples)))
-
-    def share(rows: Flags) -> _Share:
-        return _Share(
-            *(weights[rows & flagged].sum() / (weights[rows].sum() or 1) for flagged in adapted.flagged)
+def _summary(adapted: Adapted, examples: list[feedback.Example]) -> str:
+    caught, wrong = _shares_flagged(adapted, examples)
+    sentences = [
+        f"Of the comments that you would remove, the new model catches {caught}, "
+        f"and of those that you would keep, it wrongly flags {wrong}."
+    ] * _corrects(adapted)
+    for label in _learned_labels(adapted):
+        quality = adapted.outcomes[label].after
+        sentences.append(
+            f"The label {label!r} catches {quality.recall.value or 0:.0%} of such comments, "
+            f"and {1 - (quality.precision.value or 0):.0%} of its flags are wrong."
         )
+    return " ".join(sentences)
 
-    return share(harmful), share(~harmful)
 
+def _shares_flagged(adapted: Adapted, examples: list[feedback.Example]) -> tuple[_Share, _Share]:
+    """Return how much of the harmful comments, and of the harmless ones, the model's own labels flag.
 
-def _is_harmful(example: feedback.Example) -> bool:
-    return example.item.status == "removed" if example.item else max(example.targets.values()) >= 0.5
+    Neither has the support queue, or comments that were removed for another reason, such as spam.
+    """
+    own = adapted.model.without_added().thresholds
+    harmful, harmless = [], []
+    for example in examples:
+        item = example.item
+        if example.text not in adapted.flagged or (item and item.queue == "support"):
+            continue
+        applies = any(example.targets.get(label, 0) >= 0.5 for label in own)
+        if item.status == "kept" if item else not applies:
+            harmless.append(example)
+        elif applies:
+            harmful.append(example)
+
+    def share(side: list[feedback.Example]) -> _Share:
+        flags, weights = [adapted.flagged[each.text] for each in side], [each.weight for each in side]
+        return _Share(*np.average(flags, axis=0, weights=weights)) if side else _Share(0, 0)
+
+    return share(harmful), share(harmless)
 
 
 def _unchanged(*account: str | Grid) -> Learned:

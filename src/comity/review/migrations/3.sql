@@ -28,6 +28,9 @@ UPDATE decision SET queue = 'support' WHERE item IN (SELECT number FROM item WHE
 ALTER TABLE skip ADD COLUMN time REAL NOT NULL DEFAULT 0;
 UPDATE skip SET time = strftime('%s');
 
+-- The labels that moderators have added. Decisions after the cursor `since` say whether one applies.
+CREATE TABLE label (name TEXT NOT NULL UNIQUE COLLATE NOCASE, since INTEGER NOT NULL);
+
 -- Search
 
 -- Filters are indexed as tags beside the words, so that any mix of them is one look-up. Hex makes a tag one token.
@@ -140,7 +143,7 @@ INSERT INTO model (number, source, created, creator, report) SELECT * FROM model
 DROP TABLE model_in_format_2;
 
 -- Format 2 was written by one release only, so its bundled model is known.
-UPDATE model SET checksum = 'd78e856b0bf8' WHERE source IN ('fast', 'balanced', 'accurate');
+UPDATE model SET checksum = '173be7af6fae' WHERE source IN ('fast', 'balanced', 'accurate');
 
 UPDATE model SET base = (
     SELECT switch.model FROM switch WHERE administrator IS NULL AND time <= model.created

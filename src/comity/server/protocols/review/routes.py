@@ -10,8 +10,9 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
 from comity.errors import ComityError
-from comity.review import feed, items, overview, queue, search, store
+from comity.review import feed, items, labels, overview, queue, search, store
 from comity.review.intake.storing import Destinations, Submission
+from comity.review.learning import fitting
 from comity.server.access import Access
 from comity.server.errors import APIError, api_error, json_response
 from comity.server.keys import ANYONE, Caller, Role
@@ -59,6 +60,7 @@ def add_routes(
     _add_platform_routes(routes, needs(Role.CALLER), path, submitter)
     _add_reading_routes(routes, needs(Role.MODERATOR), path, switcher)
     _add_deciding_routes(routes, needs(Role.MODERATOR), path, scoring)
+    _add_label_routes(routes, needs(Role.MODERATOR), needs(Role.ADMIN), path)
     _add_administrator_routes(routes, needs(Role.ADMIN), switcher, submitter)
     app.include_router(routes)
     return submitter
@@ -160,6 +162,28 @@ def _add_deciding_routes(routes: APIRouter, guard: Any, path: Path, scoring: Sco
         """Withdraw your skip of a comment, or your decision. An administrator may withdraw any decision."""
         asked, who = await read(request, caller, schemas.UndoRequest)
         return _private(await asyncio.to_thread(queue.undo, path, id, who, own=asked.own))
+
+
+def _add_label_routes(routes: APIRouter, moderator: Any, administrator: Any, path: Path) -> None:
+    described = operation(schemas.LabelRequest, schemas.AddedLabels)
+
+    @routes.get("/labels", dependencies=[moderator], **operation(None, schemas.AddedLabels))
+    def list_labels() -> Response:
+        """List the labels that moderators have added."""
+        with store.reading(path) as db:
+            return _private({"added_labels": list(labels.added(db))})
+
+    @routes.post("/labels", dependencies=[moderator], **described)
+    async def add_label(request: Request) -> Response:
+        """Add a label, such as `spam`. Decisions may then have it, and learning adds it to the model."""
+        name = parse(await request.body(), schemas.LabelRequest).name
+        return _private({"added_labels": await asyncio.to_thread(fitting.add_label, path, name)})
+
+    @routes.post("/labels/remove", dependencies=[administrator], **described)
+    async def remove_label(request: Request) -> Response:
+        """Stop offering and learning an added label. Decisions keep it."""
+        name = parse(await request.body(), schemas.LabelRequest).name
+        return _private({"added_labels": await asyncio.to_thread(labels.remove, path, name)})
 
 
 def _add_administrator_routes(

@@ -95,6 +95,8 @@ class NextResponse(Message):
     """The words at fault, in the item's `run_text` if it has one, and otherwise in its `text`."""
     wordings: list[str]
     """Up to five other texts of the comment's flood."""
+    added_labels: list[str]
+    """The labels that moderators have added, which a decision may have beside those of the item's scores."""
     record: overview.Author | None
     waiting: dict[str, int]
     """The size of each queue."""
@@ -118,6 +120,14 @@ class DecisionRequest(SessionRequest):
 class Waiting(Message):
     waiting: dict[str, int]
     """The size of each queue."""
+
+
+class LabelRequest(Message):
+    name: str
+
+
+class AddedLabels(Message):
+    added_labels: list[str]
 
 
 class FeedQuery(Message):
@@ -177,7 +187,7 @@ class OverviewResponse(RootModel[overview.Overview]):
 
 SCHEMAS: tuple[type[BaseModel], ...] = (
     *(NewItems, Receipts, ItemsPage, ItemResponse, SessionRequest, NextRequest, NextResponse),
-    *(HoldRequest, UndoRequest, MoveRequest, Waiting),
+    *(HoldRequest, UndoRequest, MoveRequest, Waiting, LabelRequest, AddedLabels),
     *(DecisionRequest, DecisionResponse, Feed, OverviewResponse),
     *(Models, LearnResponse, SwitchRequest, EraseRequest, Erased),
 )

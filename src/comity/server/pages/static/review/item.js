@@ -1,12 +1,12 @@
 // The comment that is to be decided, and the moderator's corrections to its labels.
 
-import { count, element, labelName, languageNotice, make, number, percent, showMarked, styled } from "../common.js";
+import { ask, count, element, labelName, languageNotice, make, number, percent, showMarked, styled } from "../common.js";
 import { extent, headline, origin } from "./wording.js";
 
 const touched = new Set();
 const boxes = () => [...element("labels").querySelectorAll("input")];
 
-export function showItem({ item, spans, record, wordings }) {
+export function showItem({ item, spans, record, wordings, added_labels }) {
   const [verdict, detail, className] = headline(item);
   Object.assign(element("verdict"), { textContent: verdict, className });
   element("detail").textContent = detail;
@@ -20,7 +20,7 @@ export function showItem({ item, spans, record, wordings }) {
   element("wordings").textContent = wordings.join("\n");
   element("url").textContent = item.url;
   element("record").textContent = record ? describe(record) : "";
-  showLabels(item);
+  showLabels(item, added_labels);
   Object.assign(element("item"), { hidden: false, className: item.queue });
   blur(element("blur").checked);
   showMarked(element("text"), item.run_text ?? item.text, spans);
@@ -41,15 +41,36 @@ function describe({ comments, flagged, kept, removed }) {
   return `This author: ${count(comments, "comment")}, ${number(flagged)} flagged, ${number(removed)} removed, ${number(kept)} kept.`;
 }
 
-function showLabels({ scores, labels, queue }) {
+function showLabels({ scores, labels, queue }, added) {
   touched.clear();
-  const choices = Object.entries(scores).map(([label, score], index) => {
-    const box = Object.assign(make("input"), { type: "checkbox", value: label, defaultChecked: labels.includes(label) });
-    const key = index < 9 ? [make("kbd", (box.dataset.key = index + 1))] : [];
-    return styled("choice", "label", box, labelName(label), styled("hint", "span", percent(score)), ...key);
-  });
-  element("labels").hidden = queue === "support";
-  element("labels").lastElementChild.replaceChildren(...choices);
+  element("labels").hidden = element("new-label").hidden = queue === "support";
+  element("labels").lastElementChild.replaceChildren();
+  for (const label of [...Object.keys(scores), ...added]) offer(label, labels.includes(label), Object.hasOwn(scores, label) ? percent(scores[label]) : "");
+}
+
+// Return a label's box, which is made if it is not there yet.
+function offer(label, applies = false, score = "") {
+  const known = boxes().find((box) => box.value === label);
+  if (known) return known;
+  const box = Object.assign(make("input"), { type: "checkbox", value: label, defaultChecked: applies });
+  const key = boxes().length < 9 ? [make("kbd", (box.dataset.key = boxes().length + 1))] : [];
+  element("labels").lastElementChild.append(styled("choice", "label", box, labelName(label), styled("hint", "span", score), ...key));
+  return box;
+}
+
+async function addLabel(event) {
+  event.preventDefault();
+  const name = new FormData(event.target).get("name").trim();
+  try {
+    const { added_labels } = await ask("v1/review/labels", { name });
+    const box = offer(added_labels.find((label) => label.toLowerCase() === name.toLowerCase()));
+    Object.assign(box, { checked: true }).focus();
+    event.target.reset();
+    element("new-label").open = false;
+    element("label-problem").textContent = "";
+  } catch (error) {
+    element("label-problem").textContent = error.message;
+  }
 }
 
 function blur(blurred) {
@@ -61,6 +82,7 @@ function blur(blurred) {
 }
 
 element("labels").addEventListener("change", ({ target }) => touched.add(target));
+element("new-label").addEventListener("submit", addLabel);
 element("reveal").addEventListener("click", () => blur(false));
 element("blur").checked = localStorage.getItem("comity blur") === "true";
 element("blur").addEventListener("change", ({ target }) => {

@@ -27,7 +27,23 @@ function showModels({ models, switches, notices }) {
   element("models").replaceChildren(noticeCard(notices), ...cards, card("Switches", table(["When", "To", "By"], log)));
 }
 
+function showLabels({ added_labels }) {
+  const line = (name) => {
+    const button = styled("admin link", "button", `Remove ${name}`);
+    button.addEventListener("click", () => work(button, "Removing…", () => removeLabel(name)));
+    return make("li", make("bdi", name), " ", button);
+  };
+  const advice = styled("hint", "p", "Each is learned once it has been ticked on enough comments: ten at the very least.");
+  element("added-labels").replaceChildren(added_labels.length ? card("Your own labels", make("ul", ...added_labels.map(line)), advice) : "");
+}
+
+async function removeLabel(name) {
+  showLabels(await ask("v1/review/labels/remove", { name }));
+  return [make("p", `The next model will not have the label “${name}”.`)];
+}
+
 export async function showLearning() {
+  showLabels(await ask("v1/review/labels"));
   showModels(await ask("v1/review/models"));
 }
 
