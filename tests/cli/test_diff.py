@@ -136,3 +136,16 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
 
     peak(10)
     assert peak(40_000) < peak(10_000) + 500_000
+
+
+def test_a_channels_settings_are_used_on_request_and_never_passed_over_in_silence(diff, tmp_path):
+    (tmp_path / "new.toml").write_text('version = 1\nchannels.kids.terms.blocked = ["grobble"]\n')
+    content = f"text,toxic\n{GAINED},1\n{SAME},0\n"
+    plain = diff(content, "--json")
+    assert (ways(plain), "channels kids are not used" in plain["notes"][-1]) == ((0, 0), True)
+    assert ways(diff(content, "--json", "--channel", "kids")) == (1, 0)
+    with pytest.raises(InputError, match="It has kids"):
+        diff(content, "--channel", "kid")
+    command = ["evaluate", tmp_path / "data.csv", "-mfast", "--policy", tmp_path / "new.toml", "--json"]
+    measured = json.loads(CliRunner().invoke(app, [*map(str, command), "--channel", "kids"]).stdout)
+    assert measured["models"][0]["toxic_or_clean"]["recall"]["value"] == 1

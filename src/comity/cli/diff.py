@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from comity.cli.channels import Channel, channel_notes
 from comity.cli.labelled import (
     By,
     LabelledOptions,
@@ -59,6 +60,7 @@ def diff(
     reading: LabelledOptions,
     models: _Models = None,
     policies: _Policies = None,
+    channel: Channel = None,
     as_json: Json = False,
     report: _Report = None,
     by: By = None,
@@ -86,9 +88,11 @@ def diff(
     first = next(parts)
     check_not_input("report", report, data, first.labels_file, *(policy for _, policy in pairs))
     all_labels |= has_optional_label(first, of_models)
+    detectors = [load(name, threads=threads, policy=policy, all_labels=all_labels) for name, policy in pairs]
+    notes = first.notes + channel_notes(detectors, channel)
     old, new = (
-        Side(name, load(name, threads=threads, policy=policy, all_labels=all_labels), policy)
-        for name, policy in pairs
+        Side(name, detector.for_channel(channel), policy)
+        for (name, policy), detector in zip(pairs, detectors, strict=True)
     )
     changes = Changes(old, new, examples)
     with replacing(report) if report else nullcontext() as page:
@@ -98,14 +102,14 @@ def diff(
         if no_worse and not changes.labelled_rows:
             raise InputError(f"--no-worse needs labels, and every label of {data} is blank or -1.")
         if page:
-            page.write(output.render(changes, str(data), first.notes))
+            page.write(output.render(changes, str(data), notes))
 
     failures = _failures(changes, max_changed, no_worse)
     if as_json:
-        document = output.as_json(changes, str(data), first.notes)
+        document = output.as_json(changes, str(data), notes)
         typer.echo(json.dumps(document | {"failures": failures}, indent=2))
     else:
-        show(*output.items(changes, str(data), first.notes))
+        show(*output.items(changes, str(data), notes))
     for line in [f"Wrote {report}."] * bool(report) + failures:
         typer.echo(printable(line), err=True)
     if failures:

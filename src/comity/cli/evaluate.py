@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import math
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from comity.cli.channels import Channel, channel_notes
 from comity.cli.labelled import (
     By,
     LabelledOptions,
@@ -58,6 +60,7 @@ def evaluate(
     reading: LabelledOptions,
     models: _Models = None,
     policy: Policy = None,
+    channel: Channel = None,
     as_json: Json = False,
     report: _Report = None,
     by: By = None,
@@ -83,6 +86,8 @@ def evaluate(
     check_not_input("report", report, data, labels_file, policy)
 
     detectors = {name: load(name, threads=threads, policy=policy, all_labels=all_labels) for name in names}
+    labelled = replace(labelled, notes=labelled.notes + channel_notes(detectors.values(), channel))
+    detectors = {name: detector.for_channel(channel) for name, detector in detectors.items()}
     with replacing(report) if report else nullcontext() as page:
         if labelled.labels:
             comparison = compare(detectors, labelled, stored_thresholds=stored, resamples=resamples)
