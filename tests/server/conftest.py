@@ -16,11 +16,11 @@ import uvicorn
 
 from comity.model import storage
 from comity.server.app import create_app
-from comity.server.connection import Connection
 from comity.server.loading import Served, load_served
 from comity.server.protocols.review.upkeep import upkeep
 from comity.server.running import listen
 from comity.server.settings import Settings
+from comity.server.transport.connection import Connection
 
 
 @pytest.fixture(scope="session")

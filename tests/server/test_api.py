@@ -308,3 +308,10 @@ def test_self_harm_says_whether_the_writer_needs_support(client):
     texts = ["I want to kill myself.", "Go kill yourself, you idiot.", "Thanks."]
     results = client.post("/v1/score", json={"texts": texts, "all_labels": True}).json()["results"]
     assert [result.get("needs_support") for result in results] == [True, False, None]
+
+
+def test_a_file_of_chats_is_read_for_some_roles(client):
+    chat = {"messages": [{"role": "user", "content": TEXTS[0]}, {"role": "assistant", "content": "Sorry."}]}
+    for role, flagged in {"user": "1", "assistant": "0"}.items():
+        reply = client.post("/v1/score-file", params={"name": "a.jsonl", "roles": role}, json=chat)
+        assert reply.headers["Comity-Flagged"] == flagged

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import AsyncFileLock
+from filelock import FileLock, Timeout
 
 from comity.bridges.community import Community
 from comity.bridges.platform import Platform, queue_removals, watch_removals
@@ -40,7 +40,7 @@ async def running(community: Community, path: Path, submit: Submit) -> AsyncIter
             outbox.retry_failed(db, destination.name)
     if community.discord is None:
         notices.put(path, "discord", None)
-    task = asyncio.create_task(_work(community, path, submit))
+    task = asyncio.create_task(_repeat(partial(_work, community, path, submit)))
     try:
         yield
     finally:
@@ -49,17 +49,18 @@ async def running(community: Community, path: Path, submit: Submit) -> AsyncIter
             await task
 
 
-async def _work(community: Community, path: Path, submit: Submit) -> None:
+async def _work(community: Community, path: Path, submit: Submit) -> float:
     if not (community.destinations or community.discord):
-        return
-    lock = AsyncFileLock(f"{path.resolve()}-bridges", run_in_executor=False, poll_interval=_POLL_SECONDS)
-    async with lock, asyncio.TaskGroup() as tasks:
-        tasks.create_task(_repeat(partial(asyncio.to_thread, _tidy, path)))
-        tasks.create_task(_repeat(partial(asyncio.to_thread, _follow_removals, path, community.acting)))
-        for destination in community.destinations:
-            tasks.create_task(_repeat(partial(send_next, path, destination)))
-        if community.discord:
-            _start_bot(tasks, community.discord, path, submit)
+        return await asyncio.to_thread(_tidy, path)
+    with suppress(Timeout), FileLock(f"{path.resolve()}-bridges", blocking=False):
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(_repeat(partial(asyncio.to_thread, _tidy, path)))
+            tasks.create_task(_repeat(partial(asyncio.to_thread, _follow_removals, path, community.acting)))
+            for destination in community.destinations:
+                tasks.create_task(_repeat(partial(send_next, path, destination)))
+            if community.discord:
+                _start_bot(tasks, community.discord, path, submit)
+    return _POLL_SECONDS
 
 
 def _start_bot(tasks: asyncio.TaskGroup, bot: "Discord", path: Path, submit: Submit) -> None:

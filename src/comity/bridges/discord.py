@@ -29,7 +29,6 @@ discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # The bot
 class Discord(Platform):
     name = "discord"
     action = "deletes what is blocked or removed"
-    address_length = 2
 
     def __init__(self, token: str) -> None:
         super().__init__(token)

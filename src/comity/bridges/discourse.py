@@ -32,7 +32,6 @@ class _Post(BaseModel):
 class Discourse(SignedWebhook):
     name = "discourse"
     action = "flags what is blocked or removed"
-    address_length = 1
     signature_header = "x-discourse-event-signature"
 
     def __init__(self, secret: str, url: str | None, api_key: str | None, username: str) -> None:

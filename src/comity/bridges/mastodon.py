@@ -52,7 +52,6 @@ class _Status(BaseModel):
 class Mastodon(SignedWebhook):
     name = "mastodon"
     action = "reports what is blocked or removed"
-    address_length = 2
     signature_header = "x-hub-signature"
 
     def __init__(self, secret: str, url: str | None, token: str | None) -> None:

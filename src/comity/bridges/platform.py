@@ -15,6 +15,12 @@ from comity.review.items import Item
 UNDO_SECONDS = 5.0
 """A moderator's removal waits this long, since a message that was deleted cannot be brought back."""
 _DECISIONS_AT_A_TIME = 1_000
+_ID = re.compile(r"(?:discord:\d+|discourse|mastodon:\d+):\d+:[0-9a-f]{12}")
+
+
+def is_reserved(id: str) -> bool:
+    """Whether a bridge would act on a comment with this id. Only a bridge may send such a one."""
+    return _ID.fullmatch(id) is not None
 
 
 def is_blocked(verdict: Receipt | Item) -> bool:
@@ -29,8 +35,6 @@ class Platform(Destination):
     """What it does, as the end of a sentence."""
     lacks: str | None = None
     """The variable that has yet to be set for it to act."""
-    address_length: ClassVar[int]
-    """How many numbers the platform needs to find a comment."""
 
     def __init__(self, secret: str) -> None:
         self._secret = secret
@@ -51,7 +55,7 @@ class Platform(Destination):
         return item.decision.decision == "remove" and item.queue != "support"
 
     def owns(self, id: str) -> bool:
-        return re.fullmatch(rf"{self.name}:(\d+:){{{self.address_length}}}[0-9a-f]{{12}}", id) is not None
+        return is_reserved(id) and id.startswith(f"{self.name}:")
 
     def id_of(self, *address: int, text: str) -> str:
         """Name a comment by the platform's numbers for it, and by its text, so that an edit is a new one.

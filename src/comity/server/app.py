@@ -13,7 +13,6 @@ from comity.bridges.community import Community
 from comity.server import limits
 from comity.server.access import Access
 from comity.server.errors import api_error, invalid, json_response
-from comity.server.gate import MODEL_HEADER, Gate
 from comity.server.loading import Served
 from comity.server.metrics import Metrics
 from comity.server.pages import routes as pages
@@ -32,6 +31,7 @@ from comity.server.protocols.review import routes as review
 from comity.server.protocols.review import schemas as review_schemas
 from comity.server.scoring import Scoring
 from comity.server.settings import Settings
+from comity.server.transport.gate import MODEL_HEADER, Gate
 
 
 def create_app(settings: Settings, served: Served, shared: Path | None = None) -> FastAPI:

@@ -20,17 +20,18 @@ from pydantic import TypeAdapter
 from uvicorn.supervisors import Multiprocess
 
 from comity.bridges.community import Community
-from comity.errors import InputError
+from comity.errors import ComityError, InputError
+from comity.model import storage
 from comity.review import store
 from comity.review.learning import models
 from comity.server import limits
 from comity.server.app import create_app
-from comity.server.connection import Connection
 from comity.server.errors import log
 from comity.server.loading import Served, compile_in_another_process, load_served
 from comity.server.policies import blocking_described
 from comity.server.protocols.review.upkeep import upkeep
 from comity.server.settings import Settings
+from comity.server.transport.connection import Connection
 
 _SETTINGS_VARIABLE = "_COMITY_WORKER_SETTINGS"
 _SHARED_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
@@ -64,7 +65,7 @@ def run(settings: Settings) -> None:
         # Uvicorn raises the signal again when it has finished the requests in flight.
         cleanup.enter_context(_on_stop_signals(sys.exit))
         print("Loading the model.", file=sys.stderr, flush=True)
-        compile_in_another_process(settings.model, settings.policy)
+        compile_in_another_process(_model_in_use(settings), settings.policy)
         # With several workers this one is not served, but it has checked the model.
         app: FastAPI | str = _warm_app(settings, None, announce=True)
         if settings.workers > 1:
@@ -120,7 +121,7 @@ def _stop_with_parent() -> None:
 def _warm_app(settings: Settings, shared: Path | None, announce: bool = False) -> FastAPI:
     # There is nothing to finish yet, and an exception raised inside the compiler's callbacks would be lost.
     with _on_stop_signals(os._exit):
-        served = load_served(settings.model)
+        served = load_served(_model_in_use(settings))
     app = create_app(settings, served, shared)
     if announce:
         _announce_gaps(served)
@@ -128,6 +129,15 @@ def _warm_app(settings: Settings, shared: Path | None, announce: bool = False) -
             print(blocking_described(settings, served), file=sys.stderr)
     gc.freeze()  # A full collection would otherwise walk all of Numba, and stall every request meanwhile.
     return app
+
+
+def _model_in_use(settings: Settings) -> str:
+    """Begin with a learned model that was switched to, since the policy may name a label that only it has."""
+    if settings.review and (active := models.active(Path(settings.feedback_db))).report is not None:
+        with suppress(ComityError):  # The worker will log why it does not load.
+            storage.read(Path(active.source))
+            return active.source
+    return settings.model
 
 
 def _announce_gaps(served: Served) -> None:

@@ -14,13 +14,13 @@ from comity.results import Result
 from comity.review.support import needs_support
 from comity.server.access import Access
 from comity.server.errors import invalid, json_response
-from comity.server.gate import while_caller_waits
 from comity.server.protocols.bodies import check_sizes, parse
 from comity.server.protocols.comity.schemas import FileOptions, ModelResponse, ScoreRequest, ScoreResponse
 from comity.server.protocols.comity.uploads import Uploads
 from comity.server.protocols.openapi import operation
 from comity.server.scoring import Scoring
 from comity.server.settings import Settings
+from comity.server.transport.gate import while_caller_waits
 
 
 def add_routes(app: FastAPI, access: Access, scoring: Scoring, settings: Settings) -> None:

@@ -45,6 +45,7 @@ class FileOptions(Options):
     name: str = Field("comments", description="The file's name, whose extension gives the format.")
     format: Format | None = Field(None, description="Overrides the extension.")
     text_column: str | None = Field(None, description="By default it is found by its name.")
+    roles: tuple[str, ...] = Field((), description="In a column of messages, read only these speakers.")
     encoding: str = Field("utf-8", description="Such as cp1252 or utf-16.")
     quotes: bool | None = Field(None, description="False reads quotation marks as ordinary characters.")
     header: bool = Field(True, description="False says that the first row is data.")

@@ -7,12 +7,12 @@ from fastapi import FastAPI, Request, Response
 from comity.results import Result
 from comity.server.access import Access
 from comity.server.errors import APIError, invalid, json_response
-from comity.server.gate import while_caller_waits
 from comity.server.protocols.bodies import check_sizes, parse
 from comity.server.protocols.openai import schemas
 from comity.server.protocols.openai.categories import CATEGORIES, Categories
 from comity.server.protocols.openapi import operation
 from comity.server.scoring import Scoring
+from comity.server.transport.gate import while_caller_waits
 
 MODERATIONS = "/v1/moderations"
 HEADERS = ("X-Request-Id", "Comity-Undetected-Categories", "Comity-Unmeasured-Languages")

@@ -10,11 +10,11 @@ from fastapi.responses import StreamingResponse
 from comity.server import limits
 from comity.server.access import Access, key_in, key_of
 from comity.server.errors import APIError, api_error, as_api_error, invalid, json_response
-from comity.server.intake import Intake
 from comity.server.protocols.openapi import errors, operation
 from comity.server.protocols.perspective import discovery, multipart, schemas
 from comity.server.protocols.perspective.comments import Comments
 from comity.server.settings import ORIGIN
+from comity.server.transport.intake import Intake
 
 ANALYZE = f"/{discovery.VERSION}/comments:analyze"
 _SUGGEST = f"/{discovery.VERSION}/comments:suggestscore"

@@ -13,9 +13,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from comity.server import limits
 from comity.server.access import key_of
 from comity.server.errors import APIError, api_error, as_api_error, log
-from comity.server.intake import InFlight, Intake
 from comity.server.metrics import Metrics
 from comity.server.settings import Settings
+from comity.server.transport.intake import InFlight, Intake
 
 Answer = TypeVar("Answer")
 
