@@ -144,7 +144,7 @@ class Detector:
 
         It keeps them in `history`, if you give it one to store between calls.
         """
-        return Conversation(self.stream, self._applied.text_to_read, history)
+        return Conversation(self.stream, self._applied.text_to_read, self.thresholds, history)
 
     def guard(self, pieces: Iterable[str | None]) -> Iterator[str]:
         """Yield a streamed reply's text as it is cleared. A flagged sentence raises `Flagged` instead."""

@@ -9,7 +9,13 @@ from comity.conversations import runs
 from comity.conversations.runs import Conversation, Line
 from comity.policy.ignoring import left_out
 
-PHRASES = {"go away": ("toxic", 0.9), "go away forever": ("threat", 0.9), "so so": ("toxic", 0.9)}
+THRESHOLDS = {"toxic": 0.5, "threat": 0.5}
+PHRASES = {
+    "oh dear": ("toxic", 0.55),
+    "go away": ("toxic", 0.9),
+    "go away forever": ("threat", 0.9),
+    "so so": ("toxic", 0.9),
+}
 
 
 def score(texts):
@@ -22,7 +28,7 @@ def score(texts):
 
 @pytest.fixture
 def chat():
-    return Conversation(score, lambda text: left_out(text, quotes=True, code=False))
+    return Conversation(score, lambda text: left_out(text, quotes=True, code=False), THRESHOLDS)
 
 
 def said(chat, *texts):
@@ -45,10 +51,22 @@ def test_a_flag_does_not_taint_what_follows(chat):
 
 def test_a_flagged_run_may_still_get_worse(chat):
     assert said(chat, "go", "away", "forever", "thanks") == [(), (0, 1), (0, 1, 2), ()]
+    assert said(chat, "go", "away", "forever is long")[-1] == ()
 
 
 def test_a_second_run_is_flagged_like_the_first(chat):
     assert said(chat, "go", "away", "go", "away") == [(), (0, 1), (), (2, 3)]
+
+
+def test_a_run_that_barely_reaches_a_threshold_passes(chat):
+    assert said(chat, "oh", "dear") == [(), ()]
+    assert chat.add("oh dear", "bob").flagged
+
+
+def test_a_blocked_term_is_found_across_messages_once():
+    chat = comity.load("fast", policy={"terms": {"blocked": ["maps for sale"]}}).conversation()
+    actions = [chat.add(text, "bob").action for text in ("maps", "for", "sale", "thanks")]
+    assert actions == ["allow", "allow", "block", "allow"]
 
 
 def test_messages_with_no_author_are_read_alone(chat):
@@ -80,9 +98,9 @@ def test_a_batch_and_a_stored_history_give_what_single_messages_do(chat):
     lines = [Line(n, chance.choice(words), chance.randrange(3), 10.0 * n) for n in range(500)]
     expected = [chat.add(line.text, line.author, time=line.time) for line in lines]
     assert sum(bool(result.run) for result in expected) > 10
-    assert Conversation(score, str).extend(lines) == expected
+    assert Conversation(score, str, THRESHOLDS).extend(lines) == expected
     history = {}
-    assert [Conversation(score, str, history).extend([line])[0] for line in lines] == expected
+    assert [Conversation(score, str, THRESHOLDS, history).extend([line])[0] for line in lines] == expected
     assert max(map(len, history.values())) == runs.MAX_MESSAGES - 1
 
 

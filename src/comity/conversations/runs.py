@@ -3,7 +3,7 @@
 import math
 import threading
 import time as clock
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import combinations, count, islice
 from numbers import Real
 from typing import NamedTuple
@@ -21,8 +21,10 @@ MAX_AUTHORS = 10_000
 """The most authors that are remembered. The one who has been silent longest is forgotten first."""
 
 _BATCH_MESSAGES = 2_048
-_GAIN = 0.4
-"""A message joins a run that was flagged already only if it raises a label's score by this much."""
+_ODDS = 1.4
+"""A run must reach this many times the odds of a threshold, since each message is read in several runs."""
+_ENDING_WORDS, _GAIN = 2, 0.4
+"""Only so short a message joins a run that was flagged already, and only if it raises a score so much."""
 
 Score = Callable[[list[str]], Iterable[Result]]
 
@@ -46,9 +48,16 @@ History = dict[Hashable, list[Line]]
 class Conversation:
     """Judges messages as they come. Make one with `Detector.conversation`. Threads may share it."""
 
-    def __init__(self, score: Score, to_read: Callable[[str], str], history: History | None = None) -> None:
+    def __init__(
+        self,
+        score: Score,
+        to_read: Callable[[str], str],
+        thresholds: Mapping[str, float],
+        history: History | None = None,
+    ) -> None:
         """`to_read` blanks what a policy ignores, which has to be done before messages are joined."""
         self._score, self._to_read = score, to_read
+        self._thresholds = {label: _ODDS * at / (_ODDS * at + 1 - at) for label, at in thresholds.items()}
         self._history = {} if history is None else history
         self._numbers, self._lock = count(), threading.Lock()
 
@@ -77,7 +86,7 @@ class Conversation:
         while batch := list(islice(pairs, _BATCH_MESSAGES)):
             with self._lock:
                 windows = [(own, self._window(line, own)) for line, own in batch]
-            runs = _Runs(self._score)
+            runs = _Runs(self._score, self._thresholds)
             runs.read(window[start:] for _, window in windows for start in range(len(window) - 1))
             results += [runs.judge(own, window) for own, window in windows]
         return results
@@ -86,7 +95,7 @@ class Conversation:
         """Remember a line, and return the lines that it may form a run with, itself last."""
         if line.author is None:
             return []
-        if _is_abuse(alone) or len(line.text) > MAX_CHARACTERS:
+        if len(line.text) > MAX_CHARACTERS:
             self._history.pop(line.author, None)
             return []
         line = line._replace(text=self._to_read(line.text).strip())
@@ -96,7 +105,8 @@ class Conversation:
         window = [*(each for each in earlier if abs(line.time - each.time) <= MAX_SECONDS), line]
         while len(window) > MAX_MESSAGES or len(_joined(window)) > MAX_CHARACTERS:
             del window[0]
-        self._history[line.author] = window[1 - MAX_MESSAGES :]
+        if not _is_abuse(alone):  # A flagged line ends its author's runs, so that it taints no later one.
+            self._history[line.author] = window[1 - MAX_MESSAGES :]
         if len(self._history) > MAX_AUTHORS:
             del self._history[next(iter(self._history))]
         return window
@@ -105,8 +115,8 @@ class Conversation:
 class _Runs:
     """The results of runs, each scored once."""
 
-    def __init__(self, score: Score) -> None:
-        self._score = score
+    def __init__(self, score: Score, thresholds: Mapping[str, float]) -> None:
+        self._score, self._thresholds = score, thresholds
         self._results: dict[str, Result] = {}
 
     def read(self, runs: Iterable[Sequence[Line]]) -> None:
@@ -116,6 +126,9 @@ class _Runs:
     def judge(self, alone: Result, window: list[Line]) -> MessageResult:
         """Blame the shortest of the most severe runs that the window's last line takes part in."""
         blamed = self._blamed(window)
+        if _is_abuse(alone):  # Its own verdict stands, unless it also completes a blocked term.
+            terms = {start: result for start, result in blamed.items() if _has_blocked_term(result)}
+            blamed = {} if alone.action == "block" else terms
         if blamed:
             start = max(blamed, key=lambda start: (ACTIONS.index(blamed[start].action), start))
             result, run = blamed[start], window[start:]
@@ -134,7 +147,7 @@ class _Runs:
             blamed = {
                 start: result
                 for start, result in flagged.items()
-                if _adds_to(result, [before for line, before in earlier if line >= start])
+                if _adds_to(window[last], result, [before for end, before in earlier if end >= start])
             }
             earlier += [(last, result) for result in flagged.values() if blamed]
         return blamed
@@ -142,18 +155,26 @@ class _Runs:
     def _flagged(self, lines: list[Line]) -> dict[int, Result]:
         """Return the flagged runs that end with the last of these lines, by where they start."""
         results = (self._results[_joined(lines[start:])] for start in range(len(lines) - 1))
-        return {start: result for start, result in enumerate(results) if _is_abuse(result)}
+        return {start: result for start, result in enumerate(results) if self._is_sure(result)}
+
+    def _is_sure(self, result: Result) -> bool:
+        sure = any(result.scores[label] >= self._thresholds[label] for label in result.labels)
+        return sure or _has_blocked_term(result)
 
 
-def _adds_to(result: Result, earlier: list[Result]) -> bool:
+def _adds_to(line: Line, result: Result, earlier: list[Result]) -> bool:
     """Whether a run says more than the earlier flagged runs that it overlaps: "go and kill", "yourself"."""
     if not earlier:
         return True
-    if (result.rule or "").startswith("terms.") and all(result.rule != each.rule for each in earlier):
+    if _has_blocked_term(result) and all(result.rule != each.rule for each in earlier):
         return True
-    return any(
+    return len(line.text.split()) <= _ENDING_WORDS and any(
         result.scores[label] - max(each.scores[label] for each in earlier) >= _GAIN for label in result.labels
     )
+
+
+def _has_blocked_term(result: Result) -> bool:
+    return (result.rule or "").startswith("terms.blocked")
 
 
 def _is_abuse(result: Result) -> bool:

@@ -26,7 +26,7 @@ _ENDING = re.compile(r"(?:\.(?:com|org|net|co|uk|io|html?|php)){1,2}\W*$", re.IG
 _WORDS = re.compile(r"[^\W_]+")
 _READER = re.compile(r"you(?!tu|ng|th|t\b)|\bur?\b", re.IGNORECASE)
 
-_SPACE, _COLON, _DOT, _W, _HYPHEN, _UNDERSCORE, _AMPERSAND, _LESS, _BRACKET = b" :.w-_&<["
+_SPACE, _COLON, _SLASH, _DOT, _W, _HYPHEN, _UNDERSCORE, _AMPERSAND, _LESS, _BRACKET = b" :/.w-_&<["
 
 
 def link_phrases(batch: Batch) -> tuple[list[int], list[str]]:
@@ -52,18 +52,14 @@ def _phrases(link: str) -> Iterator[str]:
 
 
 @step
-def _may_open_link(byte: int, following: int) -> bool:
-    return ((byte == _COLON) & (following > _SPACE)) | ((byte | 0x20 == _W) & (following == _DOT))
-
-
-@step
 def _may_hold_link(text: Bytes) -> bool:
-    """Branch-free, so that it vectorises."""
+    """Whether it has `://` or `ww.`, or joined words and a possible disguise. Branch-free, to vectorise."""
     opens = joined = disguised = False
-    for at in range(len(text) - 1):
-        byte = text[at]
-        opens |= _may_open_link(byte, text[at + 1])
-        joined |= (byte == _HYPHEN) | (byte == _UNDERSCORE)
+    for at in range(len(text) - 2):
+        byte, second, third = text[at], text[at + 1], text[at + 2]
+        opens |= (byte == _COLON) & (second == _SLASH)
+        opens |= (byte | 0x20 == _W) & (second | 0x20 == _W) & (third == _DOT)
+        joined |= (second == _HYPHEN) | (second == _UNDERSCORE) | ((second == _DOT) & (third > _SPACE))
         disguised |= (byte > 127) | (byte == _AMPERSAND) | (byte == _LESS) | (byte == _BRACKET)
     return opens or (joined and disguised)
 
