@@ -31,9 +31,8 @@ REPLY_WORDS = 2_000
 
 
 def texts_of(path: Path, toxic: bool) -> list[str]:
-    rows = pq.read_table(path).to_pydict()
-    texts = rows.get("text") or rows["comment_text"]
-    return [text for text, label in zip(texts, rows["toxic"], strict=True) if (label >= 0.5) == toxic]
+    rows = pq.read_table(path, filters=[("toxic", ">=" if toxic else "<", 0.5)]).to_pydict()
+    return rows["text"] if "text" in rows else rows["comment_text"]
 
 
 def cut(text: str, chance: random.Random) -> list[str]:

@@ -190,3 +190,27 @@ def test_a_model_is_known_by_its_content_and_mode(tmp_path):
     next(iter(model.parts[0].arrays.values())).flat[0] += 1
     assert comity.Detector(model, "balanced").model_id != original
     assert original.startswith("balanced-")
+
+
+WARMED = """
+import gc, sys, comity
+from comity.compiling.dispatcher import Dispatcher
+
+def loaded():
+    kernels = (each for each in gc.get_objects() if type(each) is Dispatcher)
+    return {*sys.modules, *(f"{each.__name__}{types}" for each in kernels for types in each.signatures)}
+
+detector = comity.load(policy={"preset": "swearing", "terms": {"allowed": ["kill"], "blocked": ["noob"]}})
+detector.warm_up()
+before = loaded()
+for text in ["You are not a stup1d nöob. Kill it, you fucking idiot.", "Kiitos paljon avusta, nyt toimii."]:
+    detector.score(text).unmeasured_language, detector.explain(text), detector.mask(text)
+    detector.flagged_share([text]), detector.score_messages([{"author": "a", "text": text}] * 2)
+list(detector.guard(["Thanks for the help. ", "Bye."]))
+assert loaded() == before, loaded() - before
+"""
+
+
+def test_nothing_is_left_to_load_after_warming_up():
+    run = subprocess.run([sys.executable, "-c", WARMED], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr

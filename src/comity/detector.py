@@ -117,6 +117,7 @@ class Detector:
         from comity.compiling.warmup import warm_up
 
         warm_up(self._applied)
+        list(self.guard([]))
 
     def score(self, text: str) -> Result:
         """Judge one comment."""

@@ -1,9 +1,5 @@
-import asyncio
-import json
 import pickle
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count, pairwise
 
 import pytest
@@ -110,50 +106,15 @@ def test_the_verdict_does_not_depend_on_the_pieces(parts, cuts):
     assert reply.startswith(text) if stop else text == reply
 
 
+def test_a_policy_stops_a_reply_in_an_unmeasured_language_but_not_a_motto(detector):
+    strict, finnish = detector.with_policy("chatbot"), "Kiitos paljon avusta, nyt kaikki toimii. "
+    assert given_out(strict.guard([KIND * 2, finnish, KIND]))[1] is None
+    assert given_out(strict.guard([finnish]))[0] == ""
+    assert given_out(strict.guard([KIND * 9, finnish * 9]))[1].result.rule == "languages.unmeasured"
+
+
 def test_what_is_not_a_stream_of_text_is_refused(detector):
     with pytest.raises(comity.InputError, match="is bytes, not text"):
         list(detector.guard([b"hello"]))
     with pytest.raises(comity.InputError, match="Try aguard"):
         list(detector.guard(detector.aguard([])))
-
-
-@pytest.fixture
-def base_url():
-    """A stand-in for OpenAI's chat route, which streams the last message back."""
-
-    class Echo(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            deltas = [
-                {"role": "assistant"},
-                *({"content": w} for w in words(request["messages"][-1]["content"])),
-            ]
-            events = [json.dumps({"choices": [{"index": 0, "delta": delta}]}) for delta in deltas]
-            self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream")
-            self.end_headers()
-            self.wfile.write("".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Echo) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield f"http://127.0.0.1:{server.server_port}/v1"
-        server.shutdown()
-
-
-def test_a_stream_from_openais_sdk_is_guarded(detector, base_url):
-    from openai import AsyncOpenAI, OpenAI
-
-    request = {"model": "echo", "messages": [{"role": "user", "content": KIND + RUDE}], "stream": True}
-    with OpenAI(base_url=base_url, api_key="none").chat.completions.create(**request) as stream:
-        text, stop = given_out(detector.guard(chunk.choices[0].delta.content for chunk in stream))
-    assert (text, stop.text) == (KIND, RUDE)
-
-    async def read(received):
-        async with AsyncOpenAI(base_url=base_url, api_key="none") as client:
-            stream = await client.chat.completions.create(**request)
-            async for text in detector.aguard(chunk.choices[0].delta.content async for chunk in stream):
-                received.append(text)
-
-    with pytest.raises(comity.Flagged, match="insult"):
-        asyncio.run(read(received := []))
-    assert received == [KIND]

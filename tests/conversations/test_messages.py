@@ -32,6 +32,11 @@ SHAPES = [
         ("assistant", "one", ("tool_use",)),
     ),
     ({"role": "model", "parts": [{"text": "one"}, {"inline_data": {}}]}, ("model", "one", ("inline_data",))),
+    (
+        {"role": "user", "content": [text("", "image"), text("one", "video")]},
+        ("user", "one", ("image", "video")),
+    ),
+    ({"role": "user", "content": "one", "value": 0.5}, ("user", "one", ())),
     ({"type": "function_call", "arguments": "{}"}, ("function_call", "", ("function_call",))),
 ]
 

@@ -44,7 +44,7 @@ def test_a_preset_is_the_same_by_name_in_a_dict_and_in_its_file(preset, tmp_path
     write_policy(tmp_path / "policy.toml", written, listed)
     expected = read_policy(tmp_path / "policy.toml", LABELS)
     assert read_policy(preset.value, LABELS) == replace(expected, source=preset.value)
-    assert read_policy({"preset": preset.value}, LABELS) == replace(expected, source="dict")
+    assert read_policy({"preset": preset.upper()}, LABELS) == replace(expected, source="dict")
 
 
 def test_a_file_wins_over_the_preset_of_its_name(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from time import monotonic
 from typing import NamedTuple
 
-from comity.conversations.runs import Score
+from comity.conversations.runs import Score, is_abuse
 from comity.errors import Flagged, InputError
 from comity.text.sentences import sentences_of
 
@@ -15,6 +15,7 @@ MAX_HELD = 1_000
 _OVERLAP = 150  # What two such parts share, so that no phrase is given out before it has been read whole.
 _SHORT_SENTENCE = 20
 _CONTEXT = 60
+_PASSAGE = 300
 _BURST_SECONDS = 0.02
 _PROMPT_CHARACTERS = 300
 _GOES_ON = 'x"'  # Stands for the text to come, which may go on with a word or close a quotation.
@@ -24,6 +25,8 @@ class _Sentence(NamedTuple):
     text: str
     """What to give out, if none of the readings is flagged."""
     readings: list[str]
+    passage: str
+    """The latest text, up to the end of this sentence."""
 
 
 def guard(score: Score, pieces: Iterable[str | None]) -> Iterator[str]:
@@ -61,7 +64,7 @@ class _Reply:
     """Cuts a reply into sentences. Where it cuts depends on the text alone, and not on how that arrives."""
 
     def __init__(self) -> None:
-        self._held = self._before = ""
+        self._held = self._before = self._passage = ""
         self._given = self._batch = 0
         self._burst_until = 0.0
 
@@ -101,7 +104,8 @@ class _Reply:
         readings = [(index, text) for index, sentence in enumerate(sentences) for text in sentence.readings]
         stop = None
         for (index, text), result in zip(readings, score([text for _, text in readings]), strict=True):
-            if result.flagged:
+            # A motto or a line of code is too little to tell the reply's language by.
+            if is_abuse(result) or (result.flagged and _is_foreign(score, sentences[index].passage)):
                 sentences, stop = sentences[:index], Flagged(result, text)
                 break
         cleared = "".join([sentence.text for sentence in sentences])
@@ -117,7 +121,13 @@ class _Reply:
         if own:
             self._before = _last_words(before + text)
         readings = [own, before + own] if before and runs_on else [own]
-        return _Sentence(text, readings if own else [])
+        self._passage = (self._passage + text)[-_PASSAGE:]
+        return _Sentence(text, readings if own else [], self._passage)
+
+
+def _is_foreign(score: Score, text: str) -> bool:
+    [result] = score([text])
+    return result.unmeasured_language is not None
 
 
 def _ends(text: str, ended: bool) -> list[int]:

@@ -16,6 +16,7 @@ MAX_DEPTH = 8
 _PART_BREAK = "\n"
 _READ = (*TEXT_FIELDS, "parts", "refusal", "thinking", "reasoning", "reasoning_content", "output", "summary")
 _UNREAD = ("tool_calls", "function_call", "audio", "images", "attachments", "embeds")
+_TEXT_TYPES = ("text", "refusal", "thinking", "reasoning", "tool_result")
 _ROLES = {"human": "user", "gpt": "assistant", "ai": "assistant", "bot": "assistant", "model": "assistant"}
 
 
@@ -109,11 +110,16 @@ def _visit(node: Any, change: Callable[[str], str], unread: list[str], depth: in
 
     fields = dict(_fields(node))
     present = [name for name in _READ if fields.get(name) is not None]
-    for name in present:
+    # Beside the text, a number under one of these names is something else, such as a rating.
+    for name in [name for name in present if not isinstance(fields[name], int | float)] or present:
         value = fields[name]
         fields[name] = [*map(visited, value)] if _is_list(value) else visited(value)
     unread += [name for name in _UNREAD if _holds_something(fields.get(name))]
-    if not present and (depth or not any(name in fields for name in (*_READ, *_UNREAD))):
+    if depth:
+        is_text = bool(present) and str(fields.get("type") or "text").endswith(_TEXT_TYPES)
+    else:
+        is_text = any(name in fields for name in (*_READ, *_UNREAD))
+    if not is_text:
         unread.append(_kind(fields))
     return fields
 

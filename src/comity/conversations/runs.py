@@ -21,7 +21,7 @@ MAX_AUTHORS = 10_000
 """The most authors that are remembered. The one who has been silent longest is forgotten first."""
 
 _BATCH_MESSAGES = 2_048
-_ODDS = 1.4
+_ODDS = 2.5
 """A run must reach this many times the odds of a threshold, since each message is read in several runs."""
 _ENDING_WORDS, _GAIN = 2, 0.4
 """Only so short a message joins a run that was flagged already, and only if it raises a score so much."""
@@ -105,7 +105,7 @@ class Conversation:
         window = [*(each for each in earlier if abs(line.time - each.time) <= MAX_SECONDS), line]
         while len(window) > MAX_MESSAGES or len(_joined(window)) > MAX_CHARACTERS:
             del window[0]
-        if not _is_abuse(alone):  # A flagged line ends its author's runs, so that it taints no later one.
+        if not is_abuse(alone):  # A flagged line ends its author's runs, so that it taints no later one.
             self._history[line.author] = window[1 - MAX_MESSAGES :]
         if len(self._history) > MAX_AUTHORS:
             del self._history[next(iter(self._history))]
@@ -126,7 +126,7 @@ class _Runs:
     def judge(self, alone: Result, window: list[Line]) -> MessageResult:
         """Blame the shortest of the most severe runs that the window's last line takes part in."""
         blamed = self._blamed(window)
-        if _is_abuse(alone):  # Its own verdict stands, unless it also completes a blocked term.
+        if is_abuse(alone):  # Its own verdict stands, unless it also completes a blocked term.
             terms = {start: result for start, result in blamed.items() if _has_blocked_term(result)}
             blamed = {} if alone.action == "block" else terms
         if blamed:
@@ -177,8 +177,8 @@ def _has_blocked_term(result: Result) -> bool:
     return (result.rule or "").startswith("terms.blocked")
 
 
-def _is_abuse(result: Result) -> bool:
-    """A policy may also flag a text for its language, which joined scraps of chat say nothing about."""
+def is_abuse(result: Result) -> bool:
+    """Whether a text is flagged for what it says, and not only for the language that it is in."""
     return result.flagged and (bool(result.labels) or result.rule != "languages.unmeasured")
 
 

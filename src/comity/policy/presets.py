@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import StrEnum
+from typing import Self
 
 from comity.errors import InputError
 from comity.model.labels import Label
@@ -13,6 +14,10 @@ class Preset(StrEnum):
     STRICT = "strict"
     SWEARING = "swearing"
     CHATBOT = "chatbot"
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        return next((preset for preset in cls if preset == str(value).lower()), None)
 
 
 NOTES = {
