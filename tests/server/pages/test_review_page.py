@@ -290,5 +290,6 @@ def test_marks_that_are_out_of_sight_are_offered(visit, serve, altered, path, bo
     last = page.locator(f"{box} mark").last
     expect(last).to_contain_text("kill")
     expect(last).not_to_be_in_viewport()
-    page.get_by_role("button", name="below").press("Enter")
+    expect(more := page.get_by_role("button", name="below")).to_be_in_viewport()
+    more.press("Enter")
     expect(last).to_be_in_viewport()

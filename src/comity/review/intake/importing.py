@@ -30,6 +30,7 @@ _USUAL_NAMES = {
     "reply_to": "reply_to parent_text parent_comment reply_to_message_id in_reply_to_id parent_id",
     "date": "date_unixtime created_utc timestamp timestamp_ms created_at published_at datetime date time",
 }
+_AT_A_TIME = 2_000  # Few enough that a running server's writes do not wait long.
 _THREADS = frozenset({"replies", "comments", "children"})  # Where a row holds other people's comments.
 _REPLIED_TO_KEPT = 50_000  # A reply is shown with its parent if that is among this many rows before it.
 _WHOLE_NUMBER = re.compile(r"(\d+)\.0")  # As pandas writes a column of numbers that has gaps.
@@ -66,7 +67,9 @@ class Export:
                 places, dates = self._places(table), Dates(self.day_first)
                 for rows in table:
                     # Runs are read in order, and many exports have the newest comment first.
-                    yield sorted(self._comments(table, rows, places, dates), key=lambda each: each.time or 0)
+                    comments = sorted(self._comments(table, rows, places, dates), key=lambda c: c.time or 0)
+                    for start in range(0, len(comments), _AT_A_TIME):
+                        yield comments[start : start + _AT_A_TIME]
                 self.warnings += [notice.message for notice in table.notices]
 
     def _places(self, table: Table) -> dict[str, tuple[int, list[str]]]:

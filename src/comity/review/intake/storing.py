@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from comity.results import Result
 from comity.review import outbox, store
 from comity.review.items import LONGEST_NAME, Queue, verdict_of
 from comity.review.support import needs_support
-from comity.review.words import likeness, search_words
+from comity.review.words import likeness, search_words, trigrams
 
 LONGEST_URL = 2_048
 FLOOD_SECONDS = 3_600
@@ -24,7 +25,8 @@ FLOOD_SECONDS = 3_600
 _GRAVITY = {"threat": 2, "self_harm": 2, "severe_toxic": 1, "identity_hate": 1}
 _BANDS_IN_A_UNIT = 10
 _LEAST_LIKENESS = 0.6
-_FLOODS_COMPARED = 10  # An author's latest waiting comments in a channel.
+_TRIGRAMS_CACHED = 2_000
+_FLOODS_COMPARED = 5  # An author's latest waiting comments in a channel.
 
 
 @dataclass(frozen=True)
@@ -99,17 +101,18 @@ def add(
 
     The texts of the others are not stored.
     """
-    receipts = []
+    rows, receipts = [_new_row(each, sample) for each in judged], []
+    trigrams_of = lru_cache(_TRIGRAMS_CACHED)(trigrams)
     with store.writing(path) as db:
         [(last,)] = db.execute("SELECT coalesce(max(number), 0) FROM item")
-        for each in judged:
-            known = db.execute("SELECT * FROM item WHERE id = ?", (each.comment.id,)).fetchone()
-            if (row := known) is None:
-                row = _new_row(each, sample)
-                row["copy_of"] = _flood_of(db, row)
+        for row in rows:
+            known = db.execute("SELECT * FROM item WHERE id = ?", (row["id"],)).fetchone()
+            if known is None:
+                row["copy_of"] = _flood_of(db, row, trigrams_of)
                 db.execute(f"INSERT INTO item ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
-            queued = row["status"] != "allowed"
-            receipts.append(Receipt(row["id"], **verdict_of(row), queued=queued, duplicate=known is not None))
+            stored = known or row
+            queued = stored["status"] != "allowed"
+            receipts.append(Receipt(row["id"], **verdict_of(stored), queued=queued, duplicate=bool(known)))
             for destination in destinations(receipts[-1]) if known is None else ():
                 outbox.add(db, destination, row["id"])
         db.execute(
@@ -154,7 +157,9 @@ def _new_row(judged: Judged, sample: float) -> dict[str, Any]:
     }
 
 
-def _flood_of(db: sqlite3.Connection, row: dict[str, Any]) -> int | None:
+def _flood_of(
+    db: sqlite3.Connection, row: dict[str, Any], trigrams_of: Callable[[str], frozenset[str]]
+) -> int | None:
     """Return the number of a waiting comment that a new one repeats."""
     if row["status"] != "open" or row["author"] is None:
         return None
@@ -164,14 +169,12 @@ def _flood_of(db: sqlite3.Connection, row: dict[str, Any]) -> int | None:
         (row["author"], row["channel"], _FLOODS_COMPARED),
     ).fetchall()
     for first in waiting:
-        # A few changed words can turn an insult into a threat, which must not hide behind it.
-        least = _LEAST_LIKENESS if _gravity(row) <= _gravity(first) else 1
-        if (
-            (first["queue"], first["flagged"]) == (row["queue"], row["flagged"])
-            and abs(first["received"] - row["received"]) <= FLOOD_SECONDS
-            and likeness(first["run_text"] or first["text"], row["run_text"] or row["text"]) >= least
-        ):
-            return int(first["number"])
+        same_kind = (first["queue"], first["flagged"]) == (row["queue"], row["flagged"])
+        if same_kind and abs(first["received"] - row["received"]) <= FLOOD_SECONDS:
+            alike = likeness(*(trigrams_of(each["run_text"] or each["text"]) for each in (first, row)))
+            # A few changed words can turn an insult into a threat, which must not hide behind it.
+            if alike == 1 or (alike >= _LEAST_LIKENESS and _gravity(row) <= _gravity(first)):
+                return int(first["number"])
     return None
 
 

@@ -68,7 +68,7 @@ export function showMarked(box, text, spans) {
   }
   box.append(points.slice(done).join(""));
   box.parentNode.querySelector(".more-marks")?.remove();
-  box.after(styled("more-marks", "button"));
+  box.before(Object.assign(styled("more-marks", "button"), { hidden: true }));
   box.onscroll = () => offerHiddenMarks(box);
   scrollToMark(box, box.querySelector("mark"));
 }
@@ -78,15 +78,16 @@ function scrollToMark(box, mark) {
   offerHiddenMarks(box);
 }
 
-// The button after the box names the marks that are out of sight, and goes to the next of them.
+// The button above the box names the marks that are out of sight, and goes to the next of them.
 function offerHiddenMarks(box) {
   const marks = [...box.querySelectorAll("mark")];
   const below = marks.filter((mark) => mark.offsetTop + Math.min(mark.offsetHeight, box.clientHeight / 2) > box.scrollTop + box.clientHeight);
   const unseen = below.length ? below : marks.filter((mark) => mark.offsetTop < box.scrollTop);
   const labels = [...new Set(unseen.map((mark) => mark.title))].join(", ").toLowerCase();
-  const button = box.nextElementSibling;
-  Object.assign(button, { hidden: !unseen.length, onclick: () => scrollToMark(box, unseen[0]) });
-  button.textContent = `${count(unseen.length, "more mark")} ${below.length ? "below" : "above"}: ${labels}`;
+  const button = box.previousElementSibling;
+  button.hidden &&= !unseen.length; // Once shown it stays, or the box would jump while it is scrolled.
+  button.onclick = () => unseen.length && scrollToMark(box, unseen[0]);
+  button.textContent = unseen.length ? `${count(unseen.length, "more mark")} ${below.length ? "below" : "above"}: ${labels}` : "All marks are in view";
 }
 
 // Calls

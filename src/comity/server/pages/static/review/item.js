@@ -24,7 +24,7 @@ export function showItem({ item, spans, record, wordings, added_labels }) {
   Object.assign(element("item"), { hidden: false, className: item.queue });
   blur(element("blur").checked);
   showMarked(element("text"), item.run_text ?? item.text, spans);
-  element("text").nextElementSibling.dataset.key = "j";
+  element("text").previousElementSibling.dataset.key = "j";
   if (!element("decide").contains(document.activeElement)) element("item").focus({ preventScroll: true });
   element("verdict").scrollIntoView({ block: "nearest" });
 }

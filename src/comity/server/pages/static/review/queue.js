@@ -9,6 +9,7 @@ const REFRESH_SECONDS = 5;
 // The hold is short, and each refresh renews it, so a tab that dies hides its comment only briefly.
 const HOLD = { hold_seconds: 20 };
 const AWAY_SECONDS = 600;
+const UNDONE = "Undone.";
 const ACTIONS = [...Object.keys(CHOICES), "skip", "move"];
 
 let queue, item, shownAt;
@@ -21,6 +22,7 @@ const telling = { waiting: tell };
 
 export function showQueue(name) {
   queue = name;
+  if (element("outcome").textContent !== UNDONE) tell(""); // Undoing may have led here from the other queue.
   for (const [id, choice] of Object.entries(CHOICES)) element(id).hidden = choice.queue !== name;
   element("move").firstElementChild.textContent = MOVES[name];
   return run(next);
@@ -162,7 +164,7 @@ async function undo() {
     } else {
       await postTo(last.id, "undo", { own: true, ...HOLD }, telling);
     }
-    tell("Undone.");
+    tell(UNDONE);
     if (queue && last.queue !== queue) location.hash = last.queue;
   } catch (error) {
     if (error.status !== 409) throw error;
