@@ -97,6 +97,9 @@ class _Supervisor(Multiprocess):
 
     def keep_subprocess_alive(self) -> None:
         before = list(self.processes)
+        for worker in before:
+            # While this process holds the worker's end too, a ping of a dying worker waits its full minute.
+            worker.child_conn.close()
         super().keep_subprocess_alive()
         for worker in before:
             if worker not in self.processes:
