@@ -63,6 +63,13 @@ def sized_for_toy(toy, recogniser, encoder):
             settings |= {"augment": "menace", "recogniser": recogniser}
         if any(getattr(each, "pretrained", "") for each in plans):
             settings |= {"pretrained": encoder, "frozen_layers": 1}
+        settings = {
+            "teacher": encoder,
+            "teacher_rate": 0.002,
+            "teacher_frozen": 0,
+            "teacher_tokens": 96,
+            "teacher_micro_batches": 1,
+        } | settings
         return {key: value for key, value in settings.items() if any(key in keys(each) for each in plans)}
 
     return sized

@@ -37,7 +37,10 @@ def test_labels_may_be_words_fractions_or_unknown(train_tiny, toy, write_rows, t
     [
         ("bilstm-atention", {}, "Did you mean bilstm-attention"),
         ("logistic", {"epoch": 1}, "Did you mean epochs"),
-        ("logistic", {"epochs": "many"}, "whole number from 1"),
+        ("logistic", {"epochs": "many"}, "epochs cannot be 'many'. It should be a valid integer"),
+        ("logistic", {"epochs": 0}, "greater than or equal to 1"),
+        ("logistic", {"learning_rate": "nan"}, "learning_rate cannot be"),
+        ("vdcnn-9", {"depth": "8"}, "9, 17, 29 or 49"),
         ("nbsvm", {"task": "classes"}, "loss=log"),
         ("bilstm-relu", {"vectors": "en_missing_model"}, "en_missing_model"),
         ("cascade-band", {"members": "logistic"}, "2 to 100 members"),

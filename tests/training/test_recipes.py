@@ -56,8 +56,6 @@ def test_a_recipe_learns_and_exports(recipe, train_tiny, toy, learners, tmp_path
     alone = np.concatenate([detector.predict_proba([text]) for text in texts[-30:]])
     np.testing.assert_allclose(alone, scores[-30:], atol=1e-4)
     assert not detector.predict_proba([""]).any()
-    if recipe == "comity":  # Its judge is trained first.
-        learners.append(learners.pop(0))
     batch = clean(Batch.of(texts))
     for learner, part in zip(learners, storage.read(folder).parts, strict=True):
         with torch.no_grad():

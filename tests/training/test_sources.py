@@ -1,7 +1,8 @@
-"""The `comity` recipe on a list of sources, which is how the bundled model is built."""
+"""A list of sources: what is drawn from it, and a cascade whose last member teaches the others."""
 
 import json
 import random
+from collections import Counter
 
 import numpy as np
 import onnx
@@ -42,7 +43,7 @@ distil = 200
 path = "unlabelled.txt"
 distil = 100
 """
-PACE = {"learning_rate": 0.005, "epochs": 3}
+PACE = {"teacher": "", "learning_rate": 0.005, "epochs": 3}
 
 
 @pytest.fixture
@@ -132,14 +133,21 @@ def test_a_group_is_swapped_whole_for_one_of_its_kind():
     }
 
 
-def test_the_pilot_softens_known_labels_for_the_cheaper_stages_alone(sources, train_tiny, tmp_path):
-    train_tiny("logistic", tmp_path / "pilot")
-    sources.write_text('pilot = "pilot"' + LIST.replace("distil = 200", "pilot_share = 0.4"))
-    mix = Mix.of(read_sources(sources), "", seed=0)
-    students, judges = (each.targets[each.lines == 2] for each in (mix.for_students()[0], mix.rounds()[0]))
-    assert set(judges[:, 0]) == {0, 1}
-    assert 0 < np.minimum(students[:, 0], 1 - students[:, 0]).mean() < 0.4
-    assert np.isnan(students[:, 1]).all()
+def test_a_round_draws_fresh_rows_until_there_are_none_and_no_row_twice(sources):
+    sources.write_text(LIST.replace("[100, 100]", "[250, 100, 100, 900]"))
+    rows = Mix.of(read_sources(sources), "", seed=0).sets[1]
+    drawn = [rows.in_round(number).tolist() for number in range(5)]
+    assert [len(set(each)) for each in drawn] == list(map(len, drawn)) == [250, 100, 100, 400, 0]
+    assert len({*drawn[0], *drawn[1]}) == 350
+    assert len({*drawn[0], *drawn[1], *drawn[2]}) == 400
+
+
+def test_rows_to_label_are_drawn_evenly_among_strata(sources, write_rows):
+    languages = ["en"] * 300 + ["sv"] * 10 + ["it"] * 90
+    write_rows(sources.with_name("wide.csv"), ({"text": f"a {each}", "language": each} for each in languages))
+    sources.write_text(LIST + '[[source]]\npath = "wide.csv"\ndistil = 70\nstrata = "language"')
+    drawn = Mix.of(read_sources(sources), "", seed=0).sets[-1].to_distil()
+    assert Counter(languages[row] for row in drawn) == {"en": 30, "sv": 10, "it": 30}
 
 
 @pytest.mark.parametrize(
@@ -149,6 +157,11 @@ def test_the_pilot_softens_known_labels_for_the_cheaper_stages_alone(sources, tr
         ("rounds = [100, 100]", "rounds = [-1]", "source.1.rounds"),
         ('labels = ["rude"]', 'labels = ["mean"]', "'mean' is not among its labels"),
         ("distil = 200", "renamed = 1", "needs a file of `groups`"),
+        (
+            "optional =",
+            'teacher_floors = [{ sources = ["lost"], auc = 0.9 }]\noptional =',
+            "'lost' is not among",
+        ),
         ("rude.csv", "lost.csv", "lost.csv"),
         ("optional =", "format = 9\noptional =", "format 1"),
         ("[[source]]", "[[source]", "Cannot use the list"),

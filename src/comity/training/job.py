@@ -73,7 +73,7 @@ def train(
             raise InputError(
                 f"{data} names its own labels, dev rows and weights. Leave out the options for those."
             )
-        corpus = Corpus.of_sources(read_sources(Path(data)), str(data), seed)
+        corpus = Corpus.of_sources(read_sources(Path(data)), str(data), seed, plan.taught)
     else:
         read = partial(
             read_labelled,

@@ -9,7 +9,17 @@ from pathlib import Path
 
 from comity.errors import InputError
 from comity.training.recipes import RECIPES
-from comity.training.settings import Cascade, Embedded, Ensemble, Fitting, Neural, Settings, changed, keys
+from comity.training.settings import (
+    Cascade,
+    Embedded,
+    Ensemble,
+    Fitting,
+    Neural,
+    Settings,
+    Taught,
+    changed,
+    keys,
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,11 @@ class Plan:
     name: str
     settings: Settings
     members: tuple[Plan | str, ...] = ()
+
+    @property
+    def taught(self) -> bool:
+        """Whether its members learn from a large teacher."""
+        return isinstance(self.settings, Taught) and bool(self.settings.teacher)
 
     def walk(self) -> Iterator[Plan]:
         yield self

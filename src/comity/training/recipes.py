@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from comity.training.settings import Cascade, Ensemble, Judge, Linear, Neural, Screen, Settings
+from comity.training.settings import Cascade, Ensemble, Judge, Linear, Neural, Screen, Settings, Taught
 
 
 @dataclass(frozen=True)
@@ -40,15 +40,19 @@ _VDCNN = replace(
     _PRETRAINED, encoder="vdcnn", units=16, pooling="k-max", dense=(128, 128), learning_rate=0.003
 )
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_SHARED = {"pretrained": _MULTILINGUAL, "first_label_weight": 2, "vocabulary": 320_000}
-_TEACHER = _SHARED | {
-    "frozen_layers": 3,
-    "epochs": 1,
-    "batch": 96,
-    "micro_batches": 4,
-    "learning_rate": 1.4e-4,
+_STUDENT = {"pretrained": _MULTILINGUAL, "first_label_weight": 2, "vocabulary": 320_000, "huber": 0.02}
+_JUDGE = _STUDENT | {
+    **{"frozen_layers": 3, "epochs": 1, "batch": 96, "micro_batches": 4, "learning_rate": 1.4e-4},
+    **{"length": 640, "window": 254},
 }
-_STUDENT = _SHARED | {"vector_dropout": 0, "length": 1200, "epochs": 3, "learning_rate": 0.005}
+# Their windows hold one of the cascade's whole, also in Chinese, where they take each character as a word.
+_OF_WORDS = _STUDENT | {
+    "vector_dropout": 0,
+    "length": 1200,
+    "window": 160,
+    "epochs": 3,
+    "learning_rate": 0.005,
+}
 _SCREEN = {"width": 24, "subwords": 2**17, "pairs": 2**19, "batch": 512}
 _READER = {
     "vocabulary": 130_000,
@@ -146,8 +150,8 @@ RECIPES = {
     ),
     "comity": Recipe(
         "Comity",
-        "The bundled model's cascade: screen, reader, judge",
-        Cascade(
+        "A screen, a reader and a judge, distilled from a large teacher",
+        Taught(
             members=("screen", "reader", "judge"),
             budgets=(0.2, 0.016),
             accurate_budgets=(1.0, 0.16),
@@ -156,6 +160,6 @@ RECIPES = {
             distil=0.5,
             passages=True,
         ),
-        members={"screen": _STUDENT | _SCREEN, "reader": _STUDENT | _READER, "judge": _TEACHER},
+        members={"screen": _OF_WORDS | _SCREEN, "reader": _OF_WORDS | _READER, "judge": _JUDGE},
     ),
 }

@@ -1,24 +1,25 @@
 """What a recipe can say, and `--set key=value` on it."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
+from annotated_types import Interval
+
 from comity.errors import InputError
 
-Count = Annotated[int, 1, 2**24 - 2]
-CountOrNone = Annotated[int, 0, 2**24 - 2]
-Share = Annotated[float, 0, 0.95]
-Probability = Annotated[float, 0, 1]
-Amount = Annotated[float, 0, 1e4]
+Count = Annotated[int, Interval(ge=1, le=2**24 - 2)]
+CountOrNone = Annotated[int, Interval(ge=0, le=2**24 - 2)]
+Share = Annotated[float, Interval(ge=0, le=0.95)]
+Probability = Annotated[float, Interval(ge=0, le=1)]
+Amount = Annotated[float, Interval(ge=0, le=1e4)]
 Names = tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Common:
     task: Literal["labels", "binary", "classes"] = "labels"
-    held_out: Annotated[float, 0.01, 0.5] = 0.1
+    held_out: Annotated[float, Interval(ge=0.01, le=0.5)] = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +29,9 @@ class Fitting(Common):
     epochs: Count = 3
     least_steps: CountOrNone = 600  # A small file gets smaller batches, then more epochs, to make this many.
     batch: Count = 64
-    micro_batches: Annotated[int, 1, 64] = 1  # The parts of a batch, which a CPU works on side by side.
+    micro_batches: Annotated[int, Interval(ge=1, le=64)] = (
+        1  # The parts of a batch, which a CPU works on side by side.
+    )
     optimiser: Literal["adam", "sgd"] = "adam"
     learning_rate: Amount = 0.004
     table_rate: Amount = 1.0  # The learning rate of word and n-gram tables, as a multiple of the other.
@@ -38,9 +41,12 @@ class Fitting(Common):
     clip: Amount = 1.0  # The longest gradient; 0 for no clipping.
     loss: Literal["log", "hinge"] = "log"
     first_label_weight: Amount = 1.0  # In the loss, against each other label.
+    huber: Amount = 0.0  # The weight of a Huber loss on the logits, where a target is a probability.
     balanced: bool = False
     length: Count = 1500  # How many bytes of a comment training reads. Scoring reads all.
-    window: Annotated[int, 8, 4096] = 128  # In the words, pieces or bytes that the scorer reads.
+    window: Annotated[int, Interval(ge=8, le=4096)] = (
+        128  # In the words, pieces or bytes that the scorer reads.
+    )
     augment: Names = ()  # The labels whose comments get copies with their entities swapped.
     entities: Names = ("person",)
     copies: Count = 2
@@ -49,8 +55,8 @@ class Fitting(Common):
 
 @dataclass(frozen=True, kw_only=True)
 class Linear(Fitting):
-    word_ngrams: Annotated[int, 1, 8] = 1
-    character_ngrams: Annotated[int, 0, 8] = 6
+    word_ngrams: Annotated[int, Interval(ge=1, le=8)] = 1
+    character_ngrams: Annotated[int, Interval(ge=0, le=8)] = 6
     buckets: Count = 2**18
     ratios: bool = False  # Scale each label's features by their naive Bayes log-count ratios.
 
@@ -75,7 +81,9 @@ class Embedded(Fitting):
 
 @dataclass(frozen=True, kw_only=True)
 class Screen(Embedded):
-    window: Annotated[int, 8, 256] = 40  # Short, so that polite words around an insult do not drown it.
+    window: Annotated[int, Interval(ge=8, le=256)] = (
+        40  # Short, so that polite words around an insult do not drown it.
+    )
     pairs: Count = 2**18
     units: Count = 64
 
@@ -104,22 +112,6 @@ class Judge(Fitting):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Teacher(Common):
-    """A large encoder that is fine-tuned with low-rank adapters, and labels text for smaller models."""
-
-    teacher: str = "FacebookAI/xlm-roberta-large"  # On the Hugging Face Hub, or a folder.
-    # The share of its layers, from the bottom, that get no adapter. Below XLM-R large's 13th layer, a few
-    # tokens make gradients spike, and the least rounding changes their direction.
-    frozen: Share = 0.5
-    rank: Annotated[int, 1, 256] = 24
-    teacher_rate: Amount = 3e-4
-    clip: Amount = 2.0
-    window: Annotated[int, 8, 4096] = 158  # In tokens. Of a longer comment, it reads the start and the end.
-    micro_batch_tokens: Count = 320
-    micro_batches: Annotated[int, 1, 64] = 6  # In a step. A CPU works on them side by side.
-
-
-@dataclass(frozen=True, kw_only=True)
 class Ensemble(Common):
     members: Names  # Recipes to train, or trained models.
     stacked: bool = False
@@ -137,9 +129,31 @@ class Cascade(Common):
     shares: tuple[
         Probability, ...
     ] = ()  # Of each later stage's own answer in its blend. The default is half.
-    distil: Probability = 0  # The last member's share in the targets of the others. It is trained first.
+    distil: Probability = 0  # The last member's share in the others' targets, or a teacher's in all.
     passages: bool = False  # Whether a long comment is read in windows, and scores as its worst.
-    passage_words: Annotated[int, 8, 4096] = 64  # The size of those windows.
+    passage_words: Annotated[int, Interval(ge=8, le=4096)] = 64  # The size of those windows.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Taught(Cascade):
+    """A cascade whose members all learn from a large encoder, which is fine-tuned first and is not kept."""
+
+    teacher: str = (
+        "FacebookAI/xlm-roberta-large"  # Or a folder. If empty, the last member teaches the others.
+    )
+    # The share of its layers, from the bottom, that get no adapter. Below XLM-R large's 13th layer, a few
+    # tokens make gradients spike, and the least rounding changes their direction.
+    teacher_frozen: Share = 0.5
+    teacher_rank: Annotated[int, Interval(ge=1, le=256)] = 24
+    teacher_rate: Amount = 3e-4
+    teacher_window: Annotated[int, Interval(ge=8, le=4096)] = (
+        158  # In tokens. Of a longer comment, it reads both ends.
+    )
+    teacher_tokens: Count = 320  # In each of a step's micro-batches, on which cores work side by side.
+    teacher_micro_batches: Annotated[int, Interval(ge=1, le=64)] = 6
+    head_share: Probability = 0  # How far a source's own head counts in the answers on other sources.
+    fragments: Probability = 0.15  # How many parts of comments are labelled, as a share of the comments.
+    single_words: CountOrNone = 100_000  # How many of the commonest words are labelled alone.
 
 
 Single = Linear | Screen | Neural | Judge
@@ -158,25 +172,16 @@ def changed(settings: S, changes: Mapping[str, object]) -> S:
 
 
 def _parse(key: str, value: object, hint: Any) -> Any:
-    origin, arguments = get_origin(hint), get_args(hint)
-    if origin is tuple:
+    from pydantic import TypeAdapter, ValidationError
+
+    given: object = str(value).strip()
+    if get_origin(hint) is tuple:
         items = value if isinstance(value, list | tuple) else str(value).split(",")
-        return tuple(_parse(key, item, arguments[0]) for item in items if str(item).strip())
-    text = str(value).strip()
-    if hint is str:
-        return text
-    if origin is Annotated:
-        kind, lowest, highest = arguments
-        try:
-            number = kind(text)
-        except ValueError:
-            number = math.nan
-        if lowest <= number <= highest:
-            return number
-        wanted = f"a {'whole ' if kind is int else ''}number from {lowest:,} to {highest:,}"
-    else:
-        choices = {str(choice).lower(): choice for choice in arguments or (True, False)}
-        if text.lower() in choices:
-            return choices[text.lower()]
-        wanted = "one of " + ", ".join(choices)
-    raise InputError(f"The setting {key} must be {wanted}, not {text!r}.")
+        given = [str(item).strip() for item in items if str(item).strip()]
+    elif get_origin(hint) is Literal:
+        given = {str(choice): choice for choice in get_args(hint)}.get(str(given).lower())
+    try:
+        return TypeAdapter(hint).validate_python(given)
+    except ValidationError as error:
+        wanted = error.errors()[0]["msg"].replace("Input", "It").partition(", unable")[0]
+        raise InputError(f"The setting {key} cannot be {str(value)!r}. {wanted}.") from error

@@ -25,6 +25,7 @@ def model_card(model: Model, quality: Quality, sweep: Sequence[Point], sources: 
     sections += [
         "## Scorers",
         scorers_table(model),
+        *([f"Each learned from a fine-tuned {_text(training['teacher'])}."] if "teacher" in training else []),
         "## On held-out comments",
         f"These {quality.rows:,} comments of {_text(training['held_out_data'])} also chose the epoch, the "
         "calibration and the thresholds, so the figures are a little too good. Scores are calibrated at the "
@@ -51,7 +52,8 @@ def _credits(sources: Sources) -> str:
     """Sources with the same credit and licence share a row."""
     names = defaultdict(list)
     for source in sources.source:
-        use = "Calibration and thresholds" if source.split == "dev" else "Training"
+        held_out = "Calibration and thresholds" if source.dev_rows else "Checking the teacher"
+        use = held_out if source.split == "dev" else "Training"
         names[use, source.credit, source.licence].append(source.name)
     rows = (
         [", ".join(each), use, credit, licence or "Not stated"]

@@ -31,6 +31,9 @@ class Groups:
         self._names = sorted(self._kind_of, key=len, reverse=True)
         self._pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, self._names))})\b")
 
+    def named_in(self, text: str) -> bool:
+        return bool(self._pattern.search(text.lower()))
+
     def renamed(self, clean: str, chance: random.Random) -> str:
         """Swap the groups that a clean comment names for others, or else put one among its words."""
         text, swaps = self._pattern.subn(lambda name: chance.choice(self._kind_of[name[0]]), clean.lower())

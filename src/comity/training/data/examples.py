@@ -114,6 +114,12 @@ def concatenated(parts: Sequence[Examples]) -> Examples:
     return Examples(batch, parts[0].labels, *map(np.concatenate, columns))
 
 
+def prior_logits(targets: Floats) -> Doubles:
+    """Return each label's log-odds among the rows that know it."""
+    positive, known = np.nansum(targets, axis=0), np.sum(~np.isnan(targets), axis=0)
+    return np.asarray(np.log((positive + 1) / (known - positive + 1)))
+
+
 def classes_of(targets: Floats, ranked_by: Floats | None = None) -> Int64s:
     """Give each comment one class: its rarest label, or the number of labels if it has none.
 

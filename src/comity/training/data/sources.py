@@ -3,12 +3,14 @@
 docs/training.md describes the TOML file.
 """
 
+import re
 import tomllib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import (
     ConfigDict,
     Field,
@@ -21,9 +23,16 @@ from pydantic import (
 
 from comity.errors import InputError
 from comity.tables.labelled import Labelled, read_labelled, read_texts
+from comity.tables.labelled.sheet import Sheet
+from comity.tables.options import ReadOptions
 from comity.training.data.augmenting import Groups
 
 FORMAT = 1
+
+# What anonymising and tokenising left in public sets. It would tell a model which set it is reading.
+_PLACEHOLDERS = re.compile(
+    r"^(?:\s*(?:RT\b|@\w+:?|<user>))+|@USER\b|<user>|<number>| (?=n't\b|'(?:s|re|m|ve|ll|d)\b)"
+)
 
 Threshold = Annotated[float, Field(gt=0, le=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -39,17 +48,27 @@ class Source:
     assume: dict[str, NonNegativeFloat] = field(default_factory=dict)  # What an unknown label is taken to be.
     scale: NonNegativeFloat = 1.0  # Multiplies the labels, for a set in which any rater's vote counts.
     line: str = ""  # Sources that name the same line share a learned offset. With none, there is no offset.
+    head: str = ""  # Sources that name the same head share one more output layer in the teacher.
     split: Literal["column", "train", "dev"] = "column"  # For the whole file, or by its column `split`.
-    rounds: list[NonNegativeInt] = field(default_factory=list)  # How many rows the judge draws in each round.
-    weight: NonNegativeFloat = 1.0  # Of each row, for the cheaper stages.
-    distil: NonNegativeInt = 0  # How many rows the judge labels for the cheaper stages.
+    rounds: list[NonNegativeInt] = field(default_factory=list)  # For the teacher, or else the judge.
+    weight: NonNegativeFloat = 1.0  # Of each row, for the teacher, or else for the cheaper stages.
+    distil: NonNegativeInt = 0  # How many rows the teacher, or else the judge, labels.
+    strata: str = ""  # A column. Those rows are drawn evenly among its values.
     renamed: NonNegativeFloat = 0.0  # How many copies each clean row gets that name another of the `groups`.
-    pilot_share: Share = 0.0  # Of the pilot's answer in each label, for those stages.
     router_rows: NonNegativeInt = 0  # How many training rows the routers get in place of those stages.
     dev_rows: NonNegativeInt = 500  # The most rows that are held out.
     dev_weight: NonNegativeFloat = 1.0  # Of each of those, in calibration and thresholds.
     credit: str = ""
     licence: str = ""
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, kw_only=True)
+class Floor:
+    """The mean AUC that a teacher must reach on the dev rows of some sources."""
+
+    sources: list[str]
+    auc: Share
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -61,12 +80,24 @@ class Sources:
     languages: list[str] = field(default_factory=lambda: ["en"])
     subtypes: dict[str, list[str]] = field(default_factory=dict)  # Labels that each imply the key.
     rare: list[str] = field(default_factory=list)  # Labels that a clean comment may be assumed to lack.
-    pilot: str = ""  # A model that finds the hard rows, and fills the labels in `pilot_fills`.
-    pilot_fills: dict[str, list[str]] = field(default_factory=dict)  # Each from the highest of some scores.
     groups: str = ""  # A text file with names of groups, for `renamed`.
-    budget_source: str = ""  # The source on whose held-out rows routing budgets are counted.
+    budget_source: str | list[str] = ""  # The sources on whose held-out rows routing budgets are counted.
+    teacher_floors: list[Floor] = field(default_factory=list)
     thresholds: dict[str, Threshold] = field(default_factory=dict)  # In place of those with the best F1.
     card: str = ""  # A Markdown file with the part of the model card that people write.
+
+    @property
+    def lines(self) -> list[str]:
+        return list(dict.fromkeys(each.line for each in self.source if each.line))
+
+    @property
+    def heads(self) -> list[str]:
+        return list(dict.fromkeys(each.head for each in self.source if each.head))
+
+    @property
+    def budget_sources(self) -> list[str]:
+        named = self.budget_source
+        return list(filter(None, [named] if isinstance(named, str) else named))
 
 
 def read_sources(path: Path) -> Sources:
@@ -77,11 +108,16 @@ def read_sources(path: Path) -> Sources:
             raise ValueError(f"this version of Comity reads format {FORMAT}")
         listed = TypeAdapter(Sources).validate_python(content)
         sources = listed.source
-        named = [*listed.optional, *listed.rare, *listed.subtypes, *listed.pilot_fills, *listed.thresholds]
+        named = [*listed.optional, *listed.rare, *listed.subtypes, *listed.thresholds]
         named += [label for each in sources for label in (*each.labels, *each.assume)]
         named += [label for subtypes in listed.subtypes.values() for label in subtypes]
         if unknown := [label for label in named if label not in listed.labels]:
             raise ValueError(f"{unknown[0]!r} is not among its labels")
+        checked = [name for floor in listed.teacher_floors for name in floor.sources]
+        if unknown := [
+            name for name in checked if name not in (s.name or Path(s.path).stem for s in sources)
+        ]:
+            raise ValueError(f"{unknown[0]!r} is not among its sources")
         if not listed.groups and any(each.renamed for each in sources):
             raise ValueError("a source has `renamed`, which needs a file of `groups`")
     except ValidationError as error:
@@ -101,7 +137,6 @@ def read_sources(path: Path) -> Sources:
     return replace(
         listed,
         source=[replace(s, path=beside(s.path), name=s.name or Path(s.path).stem) for s in sources],
-        pilot=beside(listed.pilot),
         groups=beside(listed.groups),
         card=beside(listed.card),
     )
@@ -130,5 +165,15 @@ def read_source(source: Source, labels: list[str]) -> Labelled:
         own = Labelled(texts, (), np.empty((len(texts), 0), np.float32), None)
     targets = np.full((len(own.texts), len(labels)), np.nan, np.float32)
     targets[:, list(map(labels.index, source.labels))] = np.minimum(own.targets * source.scale, 1)
+    for label, value in source.assume.items():
+        column = targets[:, labels.index(label)]
+        column[np.isnan(column)] = value
+    texts = [_PLACEHOLDERS.sub("", text) for text in own.texts]
     splits = own.groups or ["dev" if source.split == "dev" else "train"] * len(own.texts)
-    return Labelled(own.texts, tuple(labels), targets, None, [split.strip().lower() for split in splits])
+    return Labelled(texts, tuple(labels), targets, None, [split.strip().lower() for split in splits])
+
+
+def read_strata(source: Source) -> NDArray[np.intp]:
+    """Return a number for each row, which is the same for rows with the same value in the column `strata`."""
+    sheet = Sheet.read(source.path, ReadOptions())
+    return np.asarray(sheet.column(sheet.find(source.strata), "text").dictionary_encode().indices, np.intp)

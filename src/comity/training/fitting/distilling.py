@@ -15,8 +15,12 @@ def distilled(examples: Examples, rows: NDArray[np.intp], logits: Floats, share:
 
     The answers are not calibrated: the students see the same mix of toxic and clean as the teacher did.
     """
-    targets, answers = examples.targets.copy(), expit(logits)
-    known = targets[rows]
-    mixed = np.where(np.isnan(known), answers, share * answers + (1 - share) * known)
-    targets[rows] = np.where(np.isnan(answers), known, mixed)
+    targets = examples.targets.copy()
+    targets[rows] = mixed(targets[rows], expit(logits), share)
     return replace(examples, targets=targets)
+
+
+def mixed(known: Floats, answers: Floats, share: float) -> Floats:
+    """Give the answers that share where both are known, and otherwise take whichever is."""
+    both = share * answers + (1 - share) * known
+    return np.where(np.isnan(both), np.fmax(known, answers), both)

@@ -75,7 +75,7 @@ def fit(
         saved_at = time.monotonic()
 
     with (
-        _workers(parts > 1 and device.type == "cpu") as each,
+        workers(parts > 1 and device.type == "cpu") as each,
         Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
         bar = progress.add_task("Training", total=epochs * steps, completed=position.step)
@@ -111,7 +111,7 @@ def fit(
 
 
 @contextmanager
-def _workers(side_by_side: bool) -> Iterator[Mapper]:
+def workers(side_by_side: bool) -> Iterator[Mapper]:
     """Yield a `map`. Side by side, each core takes whole micro-batches, and never waits for another in one.
 
     Gradients that fade along a text become denormal numbers, on which a CPU is many times slower, so those

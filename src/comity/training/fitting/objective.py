@@ -11,6 +11,7 @@ from comity.training.data.examples import Examples
 from comity.training.networks.learner import Learner, on_device, pool_windows
 from comity.training.settings import Fitting
 
+_LEAST_PROBABILITY = 1e-5
 _OFFSET_RATE = 0.01  # Offsets learn at this rate, whatever the learner's.
 _WINDOW_SHARPNESS = 3.0  # Scoring takes the worst window. A softer maximum lets the others learn too.
 
@@ -46,7 +47,14 @@ class Objective(nn.Module):
     def forward(self, examples: Examples) -> Tensor:
         """Return a loss for each comment."""
         offsets = self.line_offsets()[on_device(self, examples.lines)]
-        return self.losses(self.logits(examples.batch) + offsets, on_device(self, examples.targets))
+        logits, targets = self.logits(examples.batch) + offsets, on_device(self, examples.targets)
+        losses = self.losses(logits, targets)
+        if self.settings.huber:  # Cross-entropy hardly tells 0.001 from 0.01, and a ranking has to.
+            soft = (targets > 0) & (targets < 1)
+            wanted = targets.nan_to_num().logit(_LEAST_PROBABILITY).expand_as(logits)
+            gaps = nn.functional.huber_loss(logits.float(), wanted, reduction="none")
+            losses = losses + self.settings.huber * (gaps * soft).mean((0, 2))
+        return losses
 
     def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
         """(heads, comments, labels) logits to a loss for each comment. An unknown label adds nothing."""

@@ -14,7 +14,7 @@ from comity.scorers.scorer import Part
 from comity.text.arrays import Floats
 from comity.training.data.corpus import Corpus
 from comity.training.data.entities import check_recogniser, swap_entities
-from comity.training.data.examples import Examples, concatenated
+from comity.training.data.examples import Examples, concatenated, prior_logits
 from comity.training.data.lexicon import Lexicon, build_lexicon
 from comity.training.data.vectors import Vectors, load_vectors
 from comity.training.fitting.loop import best_epoch, fit, plan_of
@@ -62,11 +62,11 @@ class Fitter:
     def fit(
         self, name: str, settings: Single, train: Examples, windows: Windows | None, seed: int, steps: Steps
     ) -> Fitted:
-        """A transformer reads whole comments, and trains on the corpus's rounds in place of `train`."""
+        """A transformer trains on the corpus's rounds in place of `train`."""
         held, rounds = self.corpus.held.cut(settings.length), [train]
         if isinstance(settings, Judge):
             held = held.take(np.arange(0, len(held), len(held) // _MOST_CHECKED + 1))
-            rounds, windows = self.corpus.rounds, None
+            rounds = self.corpus.rounds
         rounds = [self._augmented(each, settings, seed).cut(settings.length) for each in rounds]
         torch.manual_seed(seed)
         learner = self._learner(settings, rounds[0])
@@ -124,8 +124,7 @@ class Fitter:
 
     def _learner(self, settings: Single, train: Examples) -> Learner:
         """Each output starts at its label's log-odds, which saves the first steps for the text."""
-        positive, known = np.nansum(train.targets, axis=0), np.sum(~np.isnan(train.targets), axis=0)
-        prior = torch.tensor(np.log((positive + 1) / (known - positive + 1)), dtype=torch.float32)
+        prior = torch.tensor(prior_logits(train.targets), dtype=torch.float32)
         if settings.loss == "hinge":
             prior = prior.clamp(-1, 1)
         if isinstance(settings, Linear):

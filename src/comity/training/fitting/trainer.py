@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from comity.training.fitting.distilling import distilled
 from comity.training.fitting.scorers import Fitted, Fitter
 from comity.training.fitting.steps import Steps
 from comity.training.plan import Plan
-from comity.training.settings import Cascade, Ensemble, Single
+from comity.training.settings import Cascade, Ensemble, Single, Taught
+from comity.training.teaching.job import Teaching
 
 _MOST_ROUTED = 16
 
@@ -46,6 +48,10 @@ class Trainer:
 
     def run(self, steps: Steps) -> Trained:
         """Train what is left to train."""
+        settings = self.plan.settings
+        if isinstance(settings, Taught) and self.plan.taught:
+            parts = Teaching(settings, self._corpus.mix, steps, self.fitter.device, self._console).run()
+            self._corpus = self.fitter.corpus = self._corpus.taught(parts)
         stages = self.stages(steps)
         trained = assemble(stages, self.plan.settings, self._corpus, self._held, steps.logits, self.seed)
         trained.model.training.update(
@@ -56,6 +62,8 @@ class Trainer:
             held_out_digest=self._corpus.held.digest(),
             scorers=self._records,
         )
+        if isinstance(settings, Taught) and self.plan.taught:
+            trained.model.training["teacher"] = Path(settings.teacher).name
         return trained
 
     def stages(self, steps: Steps) -> list[Member]:
@@ -63,7 +71,12 @@ class Trainer:
         if not isinstance(settings, Cascade):
             return [self._member(self.plan, train, steps)]
         *students, last = self.plan.members
-        if settings.distil and isinstance(last, Plan) and isinstance(last.settings, Single):
+        if (
+            settings.distil
+            and not self.plan.taught
+            and isinstance(last, Plan)
+            and isinstance(last.settings, Single)
+        ):
             teacher, rows = self._fit(last.name, last.settings, train, steps), self._corpus.distil
             self._console.print(f"Labelling {len(rows):,} comments with {last.name}")
             asked = train.take(rows).cut(last.settings.length)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 # Seven bits: without VNNI, a CPU adds pairs of products in 16 bits, which full-range weights would overflow.
-_LARGEST_WEIGHT = 63
+LARGEST_WEIGHT = 63
 _OPSET = 20
 
 
@@ -62,7 +62,7 @@ class _Int8Linear(nn.Module):
         weight, lowest, highest = weight * spread[:, None], (low / spread).min(), (high / spread).max()
         scale, weight_scales = (
             (highest - lowest + 1e-6) / 255,
-            (weight.abs().amax(0) + 1e-8) / _LARGEST_WEIGHT,
+            (weight.abs().amax(0) + 1e-8) / LARGEST_WEIGHT,
         )
         rounded = (weight / weight_scales).round().to(torch.int8).contiguous()
         zero = (-lowest / scale).round().to(torch.uint8)

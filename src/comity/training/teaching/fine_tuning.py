@@ -1,0 +1,112 @@
+"""Fine-tuning the teacher: one pass over its rows, a block at a time."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from rich.console import Console
+from torch import nn
+
+from comity.errors import InputError
+from comity.evaluation.metrics import mean_auc
+from comity.text.arrays import Floats, Int32s
+from comity.training.data.drawing import Indices
+from comity.training.fitting import loop
+from comity.training.teaching.network import micro_batches
+from comity.training.teaching.rows import Rows
+from comity.training.teaching.teacher import Progress, Teacher
+
+_BLOCK_ROWS = 2000  # These are sorted by length together.
+_WARM_UP = 0.012  # Shares of the run.
+_COOL_DOWN = 0.4
+_LONGEST_GRADIENT = 2.0
+_SETTLING_STEPS = 8  # Adam's averages are not stored, so the rate climbs again after each start.
+
+
+def blocks_of(rows: Rows) -> list[Indices]:
+    return np.array_split(np.arange(len(rows)), math.ceil(len(rows) / _BLOCK_ROWS))
+
+
+def fine_tune(
+    teacher: Teacher, rows: Rows, progress: Progress, path: Path, seed: int, console: Console
+) -> None:
+    """Train what is left of a round, and save the teacher to `path` every minute."""
+    blocks, run = blocks_of(rows), _Run(teacher, progress, path)
+    console.print(f"Training the teacher on {len(rows):,} comments, from block {progress.block + 1}")
+    with loop.workers(teacher.device.type == "cpu") as each:
+        while progress.block < len(blocks):
+            block = rows.take(blocks[progress.block])
+            record = run.train(block, len(blocks), np.random.default_rng([seed, progress.block]), each)
+            progress.block, progress.step = progress.block + 1, 0
+            progress.blocks.append({name: round(value, 4) for name, value in record.items()})
+            run.save()
+            hours = progress.seconds / progress.block * (len(blocks) - progress.block) / 3600
+            console.print(
+                f"Block {progress.block} of {len(blocks)}: loss {record['loss']:.4f}, "
+                f"AUC {record['auc']:.4f} on rows not yet seen, {hours:.1f} h left"
+            )
+
+
+def rate(done: float) -> float:
+    """The learning rate as a share of its peak, when that share of the run is done."""
+    return min(done / _WARM_UP, 1, (1 - done) / _COOL_DOWN)
+
+
+@dataclass
+class _Run:
+    teacher: Teacher
+    progress: Progress
+    path: Path
+    steps: int = 0
+    saved_at: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        self.parameters = [each for each in self.teacher.parameters() if each.requires_grad and each.numel()]
+        self.optimiser = torch.optim.AdamW(self.parameters, betas=(0.9, 0.99), weight_decay=0, fused=True)
+
+    def train(
+        self, block: Rows, blocks: int, random: np.random.Generator, each: loop.Mapper
+    ) -> dict[str, float]:
+        """Return the loss, and the AUC of the first label. Each row was scored before it was learned from."""
+        settings, progress = self.teacher.settings, self.progress
+        ids = self.teacher.network.tokenise(block.texts)
+        groups = micro_batches(ids, settings.teacher_tokens)
+        steps = np.array_split(
+            random.permutation(len(groups)), math.ceil(len(groups) / settings.teacher_micro_batches)
+        )
+        logits, total = np.full_like(block.targets, np.nan), 0.0
+        progress.step = min(progress.step, len(steps) - 1)
+
+        def backward(group: list[int]) -> float:
+            rows = block.take(np.array(group))
+            loss, logits[group] = self._backward([ids[row] for row in group], rows, len(steps) / len(block))
+            return loss
+
+        for step in steps[progress.step :]:
+            self.steps += 1
+            share = rate((progress.block + (progress.step + 0.5) / len(steps)) / blocks)
+            share *= min(1, self.steps / _SETTLING_STEPS)
+            self.optimiser.param_groups[0]["lr"] = settings.teacher_rate * share
+            self.optimiser.zero_grad()
+            total += sum(each(backward, [groups[group] for group in step]))
+            if not math.isfinite(nn.utils.clip_grad_norm_(self.parameters, _LONGEST_GRADIENT)):
+                raise InputError("The teacher's training diverged. Resume it with a lower teacher_rate.")
+            self.optimiser.step()
+            progress.step += 1
+            if time.monotonic() - self.saved_at > loop.CHECKPOINT_SECONDS:
+                self.save()
+        seen = ~np.isnan(logits[:, 0])
+        return {"loss": total / int(seen.sum()), "auc": mean_auc(block.targets[seen, :1], logits[seen, :1])}
+
+    def save(self) -> None:
+        self.progress.seconds += time.monotonic() - self.saved_at
+        self.teacher.save(self.path, self.progress)
+        self.saved_at = time.monotonic()
+
+    def _backward(self, ids: list[Int32s], rows: Rows, factor: float) -> tuple[float, Floats]:
+        loss, logits = self.teacher.objective(self.teacher(ids), rows)
+        (factor * loss).backward()
+        return loss.item(), logits.cpu().numpy()

@@ -1,0 +1,55 @@
+"""Text made from comments for a teacher to label, which shows a student what the parts of a comment mean.
+
+Stored logits are found by their texts, so nothing here depends on the normaliser, which may change.
+"""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from comity.training.data.augmenting import Groups
+
+_SENTENCE_END = re.compile(r"(?<=[.!?।])\s+|(?<=[。！？])|\n+")
+_PUNCTUATION = ".,!?;:\"'()[]…“”‘’«»¿¡।"
+_FRAGMENT_WORDS = (2, 9)
+_LONGEST_WORD = 24
+
+
+def start_of(text: str, characters: int) -> str:
+    """Cut a long text, between words if there is a space in the second half of what is kept."""
+    if len(text) <= characters:
+        return text
+    space = text.rfind(" ", characters // 2, characters)
+    return text[: characters if space < 0 else space]
+
+
+def part_of(text: str, chance: random.Random) -> str:
+    """Return one of a text's sentences, or a few of its words. Text without spaces is cut by characters."""
+    sentences = [each for each in _SENTENCE_END.split(text) if each.strip()]
+    if len(sentences) > 1 and chance.random() < 0.5:
+        return chance.choice(sentences)
+    words, space = text.split(), " "
+    if max(map(len, words), default=0) > _LONGEST_WORD and len(words) < _FRAGMENT_WORDS[1]:
+        words, space = re.findall("..?", text, re.DOTALL), ""
+    size = chance.randint(*_FRAGMENT_WORDS)
+    first = chance.randint(0, max(len(words) - size, 0))
+    return space.join(words[first : first + size])
+
+
+def variants(
+    texts: Sequence[str], odds: Sequence[float], share: float, groups: Groups | None, chance: random.Random
+) -> list[str]:
+    """Return parts of that share of the texts, drawn by their odds, and copies that name other groups."""
+    made = [part_of(text, chance) for text in chance.choices(texts, odds, k=round(share * len(texts)))]
+    if groups and (naming := [text for text in [*texts, *made] if groups.named_in(text)]):
+        picked = chance.sample(naming, min(len(naming), round(share * len(texts) / 2)))
+        made += [groups.renamed(text, chance) for text in picked]
+    known = set(texts)
+    return [text for text in dict.fromkeys(made) if text.strip() and text not in known]
+
+
+def commonest_words(texts: Iterable[str], most: int) -> list[str]:
+    counts = Counter(word.strip(_PUNCTUATION) for text in texts for word in text.lower().split())
+    words = (word for word, count in counts.most_common() if count > 1 and 0 < len(word) <= _LONGEST_WORD)
+    return list(words)[:most]

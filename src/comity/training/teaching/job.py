@@ -1,0 +1,141 @@
+"""The teacher's part of a run: it is fine-tuned, checked, and then labels what the students train on."""
+
+import hashlib
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+import torch
+from rich.console import Console
+from scipy.special import expit
+
+from comity.errors import InputError
+from comity.evaluation.metrics import mean_auc
+from comity.tables.labelled import Labelled
+from comity.text.arrays import Floats
+from comity.training.data.drawing import SourceRows
+from comity.training.data.mixing import Mix
+from comity.training.data.sources import Source
+from comity.training.fitting.distilling import mixed
+from comity.training.fitting.steps import Steps
+from comity.training.settings import Taught
+from comity.training.teaching import fragments
+from comity.training.teaching.fine_tuning import blocks_of, fine_tune
+from comity.training.teaching.labelling import Labeller
+from comity.training.teaching.rows import Rows, rounds_of
+from comity.training.teaching.teacher import Teacher, read_progress
+
+_CHARACTERS_PER_TOKEN = 4  # Of English. A text is cut to about what the teacher reads of it.
+_CLEAN_ODDS = 0.05  # The odds that a plainly clean comment is taken apart, against 1 for a toxic one.
+
+
+@dataclass
+class Teaching:
+    """Every step resumes from its files in `steps`, and a finished one loads no network."""
+
+    settings: Taught
+    mix: Mix
+    steps: Steps
+    device: torch.device
+    console: Console
+
+    @cached_property
+    def rounds(self) -> list[Rows]:
+        return rounds_of(self.mix)
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """Each round's file. Settings that only set the pace are not in its name, and may change."""
+        settings = self.settings
+        shape = Path(settings.teacher).name, settings.teacher_frozen, settings.teacher_rank, self.mix.seed
+        so_far = accumulate([rows.digest()] for rows in self.rounds)
+        return [self.steps.file("teacher", *shape, *digests) for digests in so_far]
+
+    @cached_property
+    def teacher(self) -> Teacher:
+        """The teacher as far as it has been trained."""
+        torch.manual_seed(self.mix.seed)
+        latest = next((file for file in reversed(self.files) if file.exists()), None)
+        return Teacher(self.settings, self.mix.sources, self.device, latest or self.rounds[0])
+
+    def run(self) -> list[SourceRows]:
+        """Return the rows for the students, with the teacher's probabilities as their labels."""
+        for rows, file in zip(self.rounds, self.files, strict=True):
+            if (progress := read_progress(file)).block < len(blocks_of(rows)):
+                fine_tune(self.teacher, rows, progress, file, self.mix.seed, self.console)
+                vars(self).pop("teacher")  # What follows starts from the file, as a resumed run would.
+        weights = hashlib.sha256(self.files[-1].read_bytes()).hexdigest()[:16]
+        labeller = Labeller(self.steps.folder / f"logits-{weights}", self._label, self.console)
+        self._check(labeller)
+        return self._labelled(labeller)
+
+    def blended(self, logits: Floats, source: Source) -> Floats:
+        """Add to the shared logits those of the source's own head, or else a share of every head's."""
+        heads = self.mix.sources.heads
+        shares = [1, *(head == source.head if source.head else self.settings.head_share for head in heads)]
+        return np.asarray(np.einsum("h,htl->tl", np.array(shares[: len(logits)], np.float32), logits))
+
+    def _label(self, texts: Sequence[str]) -> Floats:
+        return self.teacher.logits(texts)
+
+    def _check(self, labeller: Labeller) -> None:
+        """Stop before any labelling if the teacher is not good enough to learn from."""
+        missed = []
+        for floor in self.mix.sources.teacher_floors:
+            aucs = []
+            for each in self.mix.dev:
+                if each.source.name in floor.sources and each.data.texts:
+                    logits = labeller.logits(f"{each.source.name}.dev", each.data.texts)
+                    aucs.append(mean_auc(each.data.targets, self.blended(logits, each.source)))
+            found = float(np.mean(aucs or np.nan))
+            said = f"{found:.4f} on {', '.join(floor.sources)}, where the floor is {floor.auc}"
+            self.console.print(f"The teacher's mean AUC is {said}")
+            missed += [] if found >= floor.auc else [said]
+        if missed:
+            raise InputError(
+                f"The teacher's mean AUC is {'; '.join(missed)}. Find out why before you distil it. "
+                "Adding a round to the list continues its training."
+            )
+
+    def _labelled(self, labeller: Labeller) -> list[SourceRows]:
+        """Label real comments first, since their scores decide which are taken apart."""
+        chosen = [
+            each.taken(each.to_distil()) for each in self.mix.sets if each.source.distil
+        ] or self.mix.sets
+        real = [self._comments(labeller, part) for part in chosen if part.data.texts]
+        made = []
+        for part in real:
+            odds = (_CLEAN_ODDS + part.data.targets.max(axis=1)).tolist()
+            chance = random.Random(f"{self.mix.seed} {part.source.name}")
+            texts = fragments.variants(
+                part.data.texts, odds, self.settings.fragments, self.mix.groups, chance
+            )
+            made.append(
+                (Source(path="", name=f"{part.source.name}.parts", language=part.source.language), texts)
+            )
+        every = (text for part in real for text in part.data.texts)
+        made.append(
+            (Source(path="", name="words"), fragments.commonest_words(every, self.settings.single_words))
+        )
+        return real + [
+            SourceRows(source, self._answers(labeller, source, texts), self.mix.seed)
+            for source, texts in made
+            if texts
+        ]
+
+    def _comments(self, labeller: Labeller, part: SourceRows) -> SourceRows:
+        """A source's own labels are mixed in only if it has no line, and so draws the teacher's."""
+        longest = _CHARACTERS_PER_TOKEN * self.settings.teacher_window
+        data = self._answers(labeller, part.source, [fragments.start_of(t, longest) for t in part.data.texts])
+        targets = data.targets if part.line else mixed(part.data.targets, data.targets, self.settings.distil)
+        return replace(part, data=replace(data, targets=targets, weights=part.data.weights), line=0)
+
+    def _answers(self, labeller: Labeller, source: Source, texts: list[str]) -> Labelled:
+        targets = expit(self.blended(labeller.logits(source.name, texts), source))
+        if self.settings.task == "classes":  # They exclude one another.
+            targets /= np.maximum(targets.sum(axis=1, keepdims=True), 1)
+        return Labelled(texts, tuple(self.mix.sources.labels), targets, None)

@@ -1,0 +1,126 @@
+"""The teacher's network: a pretrained encoder with adapters, mean-pooled, under linear heads."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from comity.scorers.encoder import Pieces
+from comity.text.arrays import Int32s
+from comity.text.batch import batches
+from comity.text.cleaning import clean
+from comity.training.networks.learner import on_device
+from comity.training.networks.pretrained import Pretrained
+from comity.training.settings import Taught
+from comity.training.teaching.adapters import Adapted
+
+_NAME_PREFIX = re.compile(r"^(?:HANGUL SYLLABLE |CJK UNIFIED IDEOGRAPH-)")
+_HEAD_SHARE = 0.7  # Of a long text's tokens, those that come from its start. The rest are its last.
+
+
+class Tokeniser:
+    """Cleaned text as token ids. A character with no token, such as 🖕, is spelled by its Unicode name."""
+
+    def __init__(self, description: str, longest: int) -> None:
+        self._pieces, self._longest = Pieces(description), longest
+        model = json.loads(description)["model"]
+        known = {piece for piece, _ in model["vocab"]} if model["type"] == "Unigram" else None
+        self._spellings = _Spellings(known)
+
+    def __call__(self, texts: Sequence[str]) -> list[Int32s]:
+        cleaned = [text for batch in batches(texts) for text in clean(batch).texts()]
+        ids, offsets = self._pieces([text.translate(self._spellings) for text in cleaned])
+        return [self._pieces.framed(self._cut(each)) for each in np.split(ids, offsets[1:])[:-1]]
+
+    def _cut(self, ids: Int32s) -> Int32s:
+        head = int(_HEAD_SHARE * self._longest)
+        return ids if len(ids) <= self._longest else np.concatenate([ids[:head], ids[head - self._longest :]])
+
+
+class _Spellings(dict[int, str]):
+    def __init__(self, known: set[str] | None) -> None:
+        self._known = known
+
+    def __missing__(self, point: int) -> str:
+        character = chr(point)
+        name = _NAME_PREFIX.sub("", unicodedata.name(character, "")).lower()
+        kept = self._known is None or character in self._known or character.isascii()
+        self[point] = character if kept else f" {name} "
+        return self[point]
+
+
+class TeacherNetwork(nn.Module):
+    def __init__(self, settings: Taught, pretrained: Pretrained, labels: int, heads: int) -> None:
+        """It takes over the pretrained encoder."""
+        super().__init__()
+        self.pretrained, width = pretrained, pretrained.rows.shape[1]
+        self.tokenise = Tokeniser(pretrained.tokenizer, min(settings.teacher_window, pretrained.longest))
+        self.encoder: Any = pretrained.encoder.eval().requires_grad_(False)
+        blocks = self.encoder.encoder.layer
+        for depth, block in enumerate(blocks):
+            rank = settings.teacher_rank if depth >= int(settings.teacher_frozen * len(blocks)) else 0
+            for name, layer in list(block.named_modules()):
+                if isinstance(layer, nn.Linear):
+                    block.set_submodule(name, Adapted(layer, rank))
+        # A few features of a pretrained encoder dwarf the others, so the heads read standardised ones.
+        self.centre, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
+        self.heads = nn.Parameter(torch.zeros(heads, width, labels))
+        self.bias = nn.Parameter(torch.zeros(heads, 1, labels))
+
+    def forward(self, texts: Sequence[Int32s]) -> Tensor:
+        """Return (heads, texts, labels) logits. The first head is shared, and the others are added to it."""
+        states, present = self._states(texts)
+        mean = (states * present[..., None]).sum(1) / present.sum(1, keepdim=True)  # (texts, width)
+        with torch.autocast(mean.device.type, enabled=False):
+            return (mean - self.centre) / self.spread @ self.heads + self.bias
+
+    @torch.no_grad()
+    def calibrate(self, texts: Sequence[Int32s]) -> None:
+        """Measure the activations of the pretrained encoder on a sample."""
+        present = on_device(self, _present(texts))
+
+        def observe(layer: Adapted, inputs: tuple[Tensor]) -> None:
+            layer.observe(inputs[0][present])
+
+        hooks = [layer.register_forward_pre_hook(observe) for layer in self._adapted()]
+        states = self._states(texts)[0][present]
+        for hook in hooks:
+            hook.remove()
+        self.centre.copy_(states.mean(0))
+        self.spread.copy_(states.std(0).clamp(min=states.std(0).median()))
+
+    def to_int8(self) -> None:
+        for layer in self._adapted():
+            layer.to_int8()
+
+    def _adapted(self) -> list[Adapted]:
+        return [layer for layer in self.encoder.modules() if isinstance(layer, Adapted)]
+
+    def _states(self, texts: Sequence[Int32s]) -> tuple[Tensor, Tensor]:
+        mask = _present(texts)
+        ids = np.zeros(mask.shape, np.int64)
+        ids[mask] = np.concatenate(texts)
+        vectors = on_device(self, self.pretrained.rows[ids] * self.pretrained.scales[ids])
+        present = on_device(self, mask)
+        return self.encoder(inputs_embeds=vectors, attention_mask=present)[0].float(), present
+
+
+def _present(texts: Sequence[Int32s]) -> Any:
+    """Return (texts, tokens) flags that tell tokens from padding."""
+    sizes = np.array(list(map(len, texts)))
+    return np.arange(sizes.max()) < sizes[:, None]
+
+
+def micro_batches(texts: Sequence[Int32s], tokens: int) -> list[list[int]]:
+    """Group texts of like length, so that each group has about that many tokens with its padding."""
+    groups: list[list[int]] = []
+    for row in np.argsort(list(map(len, texts)), kind="stable").tolist():
+        if not groups or (len(groups[-1]) + 0.5) * len(texts[row]) > tokens:
+            groups.append([])
+        groups[-1].append(row)
+    return groups
