@@ -76,3 +76,7 @@ def test_feedback_is_exported_as_it_was(tmp_path):
     for _ in range(2):  # The second export reads whatever the first has migrated.
         run = CliRunner().invoke(app, ["feedback", "export", "--feedback-db", database])
         assert (run.exit_code, run.stdout) == (0, expected)
+
+
+def test_a_model_keeps_its_id_by_which_a_review_queue_knows_it(tmp_path):
+    assert comity.load(unpacked("model-2.zip", tmp_path)).model_id == "balanced-6c7dd9bb5231"

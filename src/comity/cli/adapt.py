@@ -30,6 +30,7 @@ def adapt(
     from comity.adapting import folder, learning
     from comity.cli.grids import show
     from comity.model import storage
+    from comity.model.labels import Label
     from comity.tables.columns import listed, matching
 
     base, mode = storage.locate(model)
@@ -38,7 +39,9 @@ def adapt(
     new_labels = new_labels or []
     for name in new_labels:
         learning.check_name(name, stored)
-    labelled = reading.read_for(stored.labels, data, **_columns(reading, new_labels))
+    labelled = reading.read_for(
+        [*stored.labels, *map(Label, new_labels)], data, **_columns(reading, new_labels)
+    )
     adapted = learning.learn(
         stored, labelled, new_labels=new_labels, mode=mode, all_labels=all_labels, threads=threads
     )
