@@ -12,6 +12,8 @@ from dateutil import parser
 from comity.errors import InputError
 
 _SINCE_1970 = re.compile(r"(\d{9,10})(\d{3})?(?:\.\d+)?")  # Seconds, or milliseconds.
+_SPREADSHEET_DAYS = re.compile(r"[3-6]\d{4}(?:\.\d+)?")  # Since 1899-12-30, for the years 1982 to 2091.
+_DAYS_TO_1970 = 25_569
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2\d{2,4}")
 _MONTHS = 12
 
@@ -32,6 +34,8 @@ class Dates:
         """Return seconds since 1970, or None for what is not a whole date, such as "2 days ago"."""
         if number := _SINCE_1970.fullmatch(cell):
             return float(number[1])
+        if _SPREADSHEET_DAYS.fullmatch(cell):
+            return round((float(cell) - _DAYS_TO_1970) * 86_400)
         with suppress(ValueError, OverflowError):
             return _in_seconds(datetime.fromisoformat(cell))
         found = _DAY_AND_MONTH.search(cell)

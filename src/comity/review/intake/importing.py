@@ -33,7 +33,6 @@ _USUAL_NAMES = {
 _AT_A_TIME = 2_000  # Few enough that a running server's writes do not wait long.
 _THREADS = frozenset({"replies", "comments", "children"})  # Where a row holds other people's comments.
 _REPLIED_TO_KEPT = 50_000  # A reply is shown with its parent if that is among this many rows before it.
-_WHOLE_NUMBER = re.compile(r"(\d+)\.0")  # As pandas writes a column of numbers that has gaps.
 _NAMES_OF_AN_OBJECT = ("name", "username", "display_name", "id")  # As Discord and Twitch describe an author.
 
 
@@ -100,7 +99,7 @@ class Export:
             prefix += f"{chat.id or chat.number}:"
         for id, text, author in zip(cells["id"], texts, cells["author"], strict=True):
             if id and "reply_to" in places:
-                self._latest[prefix + id] = text, author
+                self._latest[prefix + id.removesuffix(".0")] = text, author
         replies = self._replied_to(cells["reply_to"], prefix)
         dates.look_at(filter(None, cells["date"]))
         for row, own in enumerate(texts):
@@ -124,7 +123,8 @@ class Export:
 
     def _replied_to(self, cells: Sequence[str | None], prefix: str) -> list[tuple[str | None, str | None]]:
         """Return the text and author that each row answers. The column may hold those texts, or their ids."""
-        ids = [prefix + _WHOLE_NUMBER.sub(r"\1", cell or "") for cell in cells]
+        # pandas writes a column of whole numbers that has gaps as 17.0.
+        ids = [prefix + (cell or "").removesuffix(".0") for cell in cells]
         given = list(filter(None, cells))
         holds_ids = all(len(cell.split()) == 1 for cell in given) and (
             any(id in self._latest for id in ids) or all(re.search(r"\d", cell) for cell in given)

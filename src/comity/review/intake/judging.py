@@ -116,8 +116,13 @@ class Runs:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._db:
-            yield self._db
+        try:
+            with self._lock, self._db:
+                yield self._db
+        except sqlite3.Error as error:
+            raise store.StoreError(
+                self._path, f"its authors' last messages cannot be kept ({error})"
+            ) from error
 
 
 def _lines_of(history: History) -> list[Line]:

@@ -112,11 +112,12 @@ def _adapted(
     if any(implied) and _corrects(adapted) and not sound:
         adapted = fit(chosen)
     caught, wrong = _shares_flagged(adapted, examples)
-    if caught.after >= caught.before or wrong.after <= wrong.before:
+    worse = caught.after < caught.before and wrong.after > wrong.before
+    if not (worse or (_corrects(adapted) and 0 < caught.after <= wrong.after)):
         return adapted
     if learned := _learned_labels(adapted):
         return fit([{label: each[label] for label in learned if label in each} for each in chosen])
-    raise InputError(f"A new model would be worse: it would catch {caught}, and wrongly flag {wrong}.")
+    raise InputError(f"A new model would be no better: it would catch {caught}, and wrongly flag {wrong}.")
 
 
 def _corrects(adapted: Adapted) -> bool:
