@@ -33,6 +33,7 @@ def review_page(page: Page, url: str) -> None:
         {"id": id, "text": text} | origin for id, text in enumerate(["Good point.", "Agreed.", COMMENT])
     ]
     page.request.post(f"{url}/v1/review/items", data={"items": comments})
+    page.set_viewport_size({"width": 780, "height": 900})  # So that the buttons cover nothing.
     page.goto(f"{url}/review")
     page.wait_for_selector("mark")
     page.screenshot(path=DOCS / "review.png", clip=page.locator("body").bounding_box(), full_page=True)

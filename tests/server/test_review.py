@@ -114,6 +114,7 @@ def test_bad_requests_name_their_cause_and_store_nothing(serve):
         ({"text": RUDE}, "items.1.id"),
         ({"id": True, "text": ""}, "items.1.id"),
         ({**good, "id": ""}, "an id"),
+        ({**good, "id": "discord:1:2:0123456789ab"}, "only a bridge"),
     ]:
         response = post(client, "/items", items=[good, bad])
         assert (response.status_code, cause in response.text) == (400, True)
@@ -258,11 +259,12 @@ def test_a_secret_with_no_key_is_refused(feedback_db, secret):
 
 def test_a_split_message_is_read_as_one_by_channel_and_in_every_worker(altered, feedback_db, tmp_path):
     (policy := tmp_path / "policy.toml").write_text('version = 1\nterms.blocked = ["red turnip"]')
-    served = altered(policy=str(policy))
-    settings = Settings(review=True, review_sample=0, feedback_db=str(feedback_db), allow_no_keys=True)
+    settings = Settings(
+        review=True, review_sample=0, feedback_db=str(feedback_db), allow_no_keys=True, policy=str(policy)
+    )
     (shared := tmp_path / "shared").mkdir()
     with upkeep.upkeep(settings), ExitStack() as stack:
-        workers = [stack.enter_context(TestClient(create_app(settings, served, shared))) for _ in range(2)]
+        workers = [stack.enter_context(TestClient(create_app(settings, altered(), shared))) for _ in range(2)]
 
         def send(id, text, author="bob", channel="games"):
             comment = {"id": id, "text": text, "author": author, "channel": channel}
@@ -282,7 +284,7 @@ def test_a_split_message_is_read_as_one_by_channel_and_in_every_worker(altered, 
 
 def test_a_channels_policy_applies(serve, altered, tmp_path):
     (policy := tmp_path / "policy.toml").write_text('version = 1\nchannels.kids.terms.blocked = ["turnip"]')
-    client = serve(altered(policy=str(policy)), review=True)
+    client = serve(altered(), review=True, policy=str(policy))
     comments = [{"id": id, "text": "A turnip.", "channel": id} for id in ("farm", "kids", "shop")]
     assert [each["action"] for each in post(client, "/items", items=comments).json()["items"]] == [
         "allow",

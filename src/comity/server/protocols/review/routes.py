@@ -9,7 +9,8 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
-from comity.errors import ComityError
+from comity.bridges.platform import is_reserved
+from comity.errors import ComityError, InputError
 from comity.review import feed, items, labels, overview, queue, search, store
 from comity.review.intake.storing import Destinations, Submission
 from comity.review.learning import fitting
@@ -71,6 +72,9 @@ def _add_platform_routes(routes: APIRouter, guard: Any, path: Path, submitter: S
     async def send_items(request: Request) -> Response:
         """Judge comments. Queue the flagged ones and a random share of others. A known id adds nothing."""
         comments = [Submission(**dict(each)) for each in parse(await request.body(), schemas.NewItems).items]
+        if reserved := next((each.id for each in comments if is_reserved(each.id)), None):
+            # A bridge would delete or report whichever message such an id names.
+            raise InputError(f"The id {reserved!r} has the form that only a bridge may send.")
         return _private({"items": await submitter.submit(comments)})
 
     @routes.get("/decisions", dependencies=[guard], **operation(None, schemas.Feed))

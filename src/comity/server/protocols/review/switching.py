@@ -30,7 +30,10 @@ class Switcher:
         self._path = Path(settings.feedback_db)
         self._policy = policy
         self._scoring = scoring
-        self.current = (models.known(self._path)[0].number, scoring.served)
+        known, checksum = models.known(self._path), scoring.served.detector.model_id.rpartition("-")[2]
+        # A worker starts on the original, or on a learned model that was in use.
+        loaded = next((model for model in known if model.checksum == checksum), known[0])
+        self.current = (loaded.number, scoring.served)
         self._unloadable: int | None = None
         self._loading = threading.Lock()
         self._learning = asyncio.Lock()
