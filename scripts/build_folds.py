@@ -22,7 +22,7 @@ TABLES = Path(__file__).parents[1] / "src/comity/text/tables"
 BLOCK = 128
 FOLDS_1 = read_table("folds-1")
 
-TURNED = "ɐɔǝɟƃɥᴉɾʞɯɹʇʌʍʎəı˙"  # comity.text.disguises reads these.
+TURNED = "ɐɔǝɟƃɥᴉɾʞɯɹʇʌʍʎəı˙"  # comity.text.normalising.disguises reads these.
 PUNCTUATION = {
     **dict.fromkeys("“”„‟«»「」『』″", '"'),
     **dict.fromkeys("‘’‚‛ʼ′´", "'"),
@@ -44,7 +44,7 @@ def folded_1(character: str) -> str:
 
 
 def plain_form(character: str) -> str:
-    """Return what `comity.text.cleaning` reads for a character."""
+    """Return what `comity.text.normalising.cleaning` reads for a character."""
     category, name = unicode.category(character), unicode.name(character, "")
     if character in PUNCTUATION:
         return PUNCTUATION[character]

@@ -3,7 +3,7 @@ import pytest
 
 import comity
 from comity.text.batch import Batch
-from comity.text.link_phrases import link_phrases
+from comity.text.normalising.link_phrases import link_phrases
 
 ABUSE = [
     "www.you-are-a-worthless-idiot",

@@ -37,7 +37,7 @@ from comity.adapting.correction import NGRAMS
 from comity.model import storage
 from comity.scorers.linear import count_ngrams
 from comity.text.batch import Batch
-from comity.text.words import split_batch
+from comity.text.tokenising.words import split_batch
 
 texts = ["", "Thanks, **noob** é.", "You stup1d m0r0n. I said so. " * 40]
 texts.append("Eres un idiota, y nadie te quiere aquí.")

@@ -13,7 +13,7 @@ from comity.model.routing import Band
 from comity.scorers.router import EMBEDDING
 from comity.scorers.scorer import Part
 from comity.text.batch import Batch
-from comity.text.cleaning import clean
+from comity.text.normalising.cleaning import clean
 
 RULES = Passages(**PASSAGES)
 POLITE = "Thanks for the helpful reply about the page. "

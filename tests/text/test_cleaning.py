@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from comity.text.batch import Batch
-from comity.text.cleaning import clean, clean_with_sources
+from comity.text.normalising.cleaning import clean, clean_with_sources
 from comity.text.sentences import passages_of, sentences_of
-from comity.text.words import words_of
+from comity.text.tokenising.words import words_of
 
 PIECES = [
     *'aB5 .!"&§<[{^:|_\n\x1b\x03',

@@ -2,7 +2,7 @@ import random
 
 from comity.text.batch import Batch
 from comity.text.hashing import hash_name
-from comity.text.words import spellings, split_batch
+from comity.text.tokenising.words import spellings, split_batch
 
 
 def test_reading_ahead_gives_the_words_that_reading_by_the_letter_gives():

@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from comity.text.batch import Batch
-from comity.text.repair import tokens_of
-from comity.text.vocabulary import index
-from comity.text.words import split_batch
+from comity.text.tokenising.repair import tokens_of
+from comity.text.tokenising.vocabulary import index
+from comity.text.tokenising.words import split_batch
 from comity.training.data.aliases import aliases
 from comity.training.data.lexicon import spelled
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from comity.text.batch import Batch
-from comity.text.cleaning import clean
-from comity.text.respelling import Respeller
+from comity.text.normalising.cleaning import clean
+from comity.text.tokenising.respelling import Respeller
 
 VOCABULARY = "you a , the cafe giga hello slayer plonker\tpl*nker\t-plonker "
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from comity.model.reading import Reading
 from comity.text.batch import Batch
-from comity.text.cleaning import clean
-from comity.text.splitting import LONGEST_WORD
-from comity.text.words import spellings, split_batch, words_of
+from comity.text.normalising.cleaning import clean
+from comity.text.tokenising.splitting import LONGEST_WORD
+from comity.text.tokenising.words import spellings, split_batch, words_of
 
 PIECES = [
     "a",

@@ -12,7 +12,7 @@ from comity.evaluation.metrics import mean_auc
 from comity.model import storage
 from comity.scorers.building import build_scorer
 from comity.text.batch import Batch
-from comity.text.cleaning import clean
+from comity.text.normalising.cleaning import clean
 from comity.training import train
 from comity.training.fitting import scorers
 from comity.training.recipes import RECIPES

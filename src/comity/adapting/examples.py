@@ -14,7 +14,7 @@ from comity.model.reading import worst
 from comity.scorers.linear import LARGEST_WINDOW, Ngrams, count_ngrams
 from comity.text.arrays import Doubles, Floats
 from comity.text.batch import Batch, batches
-from comity.text.words import split_batch
+from comity.text.tokenising.words import split_batch
 
 NGRAMS = Ngrams(words=2, characters=4, buckets=2**18)
 _MOST_TEXTS = 200  # Of one comment.

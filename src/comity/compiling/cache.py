@@ -35,6 +35,7 @@ SHARED_SOURCES = (
     "compiling/kernels.py",
     "compiling/dispatcher.py",
     "text/*.py",
+    "text/*/*.py",
     "text/tables/*",
     "scorers/*.py",
 )

@@ -28,13 +28,13 @@ from comity.scorers.router import EMBEDDING
 from comity.scorers.scorer import Part
 from comity.scorers.wordpiece_bert import Tokeniser
 from comity.text.batch import Batch
-from comity.text.characters import gather_characters, gather_spellings
 from comity.text.language import language_of
-from comity.text.repair import tokens_of
-from comity.text.respelling import Respeller
 from comity.text.sentences import sentences_of
+from comity.text.tokenising.characters import gather_characters, gather_spellings
+from comity.text.tokenising.repair import tokens_of
+from comity.text.tokenising.respelling import Respeller
+from comity.text.tokenising.words import split_batch, words_of
 from comity.text.windows import pool_each, window_of, windows
-from comity.text.words import split_batch, words_of
 
 _TEXT = "Thanks, noob. You 1diot. See www.you-are-wrong.example."
 _FOREIGN = "Muchas gracias por la respuesta, señor."

@@ -10,7 +10,7 @@ from comity.explaining.scale import Scale
 from comity.explaining.spans import Range
 from comity.explaining.unspaced import is_unspaced, segmented
 from comity.text.sentences import sentences_of
-from comity.text.words import Word, words_of
+from comity.text.tokenising.words import Word, words_of
 
 LONGEST_SENTENCE = 24
 """In words, where two characters of an unspaced script are one. A longer sentence is cut into equal parts."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from comity.model.routing import Answers, Gate, Passing, Rows
 from comity.text.arrays import Floats, Int64s
 from comity.text.batch import Batch
-from comity.text.cleaning import clean
+from comity.text.normalising.cleaning import clean
 from comity.text.sentences import passages_of
 
 NORMALISER = 2

@@ -13,7 +13,7 @@ from comity.model.checksum import checksum
 from comity.model.model import DEFAULT_MODE, Model
 from comity.text.arrays import Floats
 from comity.text.batch import Batch, batches
-from comity.text.link_phrases import link_phrases
+from comity.text.normalising.link_phrases import link_phrases
 
 _SURE_PHRASE = 0.9
 """A phrase in a link counts only from this score, because the titles of news stories often come close."""

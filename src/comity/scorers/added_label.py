@@ -20,9 +20,9 @@ from comity.scorers.linear import tally
 from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.cleaning import clean
 from comity.text.hashing import SEED, bucket, extend
-from comity.text.vocabulary import find, index
+from comity.text.normalising.cleaning import clean
+from comity.text.tokenising.vocabulary import find, index
 from comity.text.windows import Window, pool_each, windows
 
 WORD_START = 1
@@ -40,7 +40,7 @@ _KIND = np.where((_SHAPE == _CAPITAL) | (_SHAPE == _SMALL) | (_SHAPE > 127), 1, 
 
 class Features:
     def __init__(self, tokens: Bytes, buckets: tuple[int, int, int], window: Window) -> None:
-        """`tokens` is a vocabulary as `comity.text.vocabulary` reads it."""
+        """`tokens` is a vocabulary as `comity.text.tokenising.vocabulary` reads it."""
         self.window, (self._slots, count) = window, index(tokens)
         self.edges = np.cumsum([0, *buckets, count])
         """Block `i` has the columns from `edges[i]` to `edges[i + 1]`."""

@@ -7,8 +7,8 @@ import numpy as np
 from comity.compiling.kernels import kernel
 from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int32s, Int64s
-from comity.text.subwords import LONGEST_SUBWORD, MOST_SUBWORDS, sum_subwords
-from comity.text.vocabulary import index
+from comity.text.tokenising.subwords import LONGEST_SUBWORD, MOST_SUBWORDS, sum_subwords
+from comity.text.tokenising.vocabulary import index
 
 
 class Embedding(NamedTuple):

@@ -10,7 +10,7 @@ from comity.scorers.graph import Graph
 from comity.scorers.scorer import Part
 from comity.text.arrays import Floats, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.respelling import Respeller
+from comity.text.tokenising.respelling import Respeller
 from comity.text.windows import pool_each, windows
 
 _GROUP_TOKENS = 256  # Enough to share the cost of reading the weights, and few enough to stay in the cache.

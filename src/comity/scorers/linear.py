@@ -10,7 +10,7 @@ from comity.scorers.simd import LANES, add_rows, padded
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.hashing import SEED, bucket, extend, pair
-from comity.text.splitting import Words, normalise, room_for
+from comity.text.tokenising.splitting import Words, normalise, room_for
 from comity.text.unicode import MAX_GROWTH
 from comity.text.windows import Window, pool, window_count, window_range
 

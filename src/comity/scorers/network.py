@@ -12,11 +12,11 @@ from comity.scorers.graph import Graph
 from comity.scorers.scorer import Part
 from comity.text.arrays import Floats, Int64s
 from comity.text.batch import Batch
-from comity.text.characters import gather_characters, gather_spellings
-from comity.text.repair import tokens_of
-from comity.text.splitting import Words
+from comity.text.tokenising.characters import gather_characters, gather_spellings
+from comity.text.tokenising.repair import tokens_of
+from comity.text.tokenising.splitting import Words
+from comity.text.tokenising.words import split_batch
 from comity.text.windows import pool_each, windows
-from comity.text.words import split_batch
 
 LARGEST_WINDOW = 4096
 

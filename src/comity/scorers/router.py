@@ -15,7 +15,7 @@ from comity.scorers.simd import LANES, pool_rows
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int64s
 from comity.text.batch import Batch
 from comity.text.hashing import bucket
-from comity.text.splitting import Words, normalise, room_for
+from comity.text.tokenising.splitting import Words, normalise, room_for
 from comity.text.unicode import MAX_GROWTH
 
 EMBEDDING = LANES

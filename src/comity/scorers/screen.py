@@ -17,9 +17,9 @@ from comity.scorers.simd import LANES, WIDE_LANES, add_rows, add_wide_rows, padd
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.hashing import bucket, pair
-from comity.text.repair import read_tokens, scratch_for_repair
-from comity.text.splitting import Words, normalise, room_for
-from comity.text.subwords import MOST_SUBWORDS, subwords
+from comity.text.tokenising.repair import read_tokens, scratch_for_repair
+from comity.text.tokenising.splitting import Words, normalise, room_for
+from comity.text.tokenising.subwords import MOST_SUBWORDS, subwords
 from comity.text.unicode import MAX_GROWTH
 from comity.text.windows import Window, pool, window_count, window_range
 

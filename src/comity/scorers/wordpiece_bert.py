@@ -7,11 +7,11 @@ from comity.scorers.graph import Graph
 from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.pieces import CLS, SEP, pieces_of, word_starts
-from comity.text.repair import tokens_of
-from comity.text.vocabulary import index
+from comity.text.tokenising.pieces import CLS, SEP, pieces_of, word_starts
+from comity.text.tokenising.repair import tokens_of
+from comity.text.tokenising.vocabulary import index
+from comity.text.tokenising.words import split_batch
 from comity.text.windows import pool_each, windows
-from comity.text.words import split_batch
 
 
 class Tokeniser:

@@ -136,8 +136,8 @@ def _by_common_words(words: list[str]) -> str | None:
 
 def _has_english(text: str) -> bool:
     """Whether a text is English once its disguises are undone, or has an English phrase anywhere."""
-    from comity.text.vocabulary import STANDS_FOR
-    from comity.text.words import words_of
+    from comity.text.tokenising.vocabulary import STANDS_FOR
+    from comity.text.tokenising.words import words_of
 
     spelled = " ".join(word.text for word in words_of(text) if word.text[0].isalnum())
     words = spelled.encode().translate(STANDS_FOR.data).decode().split()

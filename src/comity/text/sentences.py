@@ -1,4 +1,4 @@
-"""Sentences and passages, in text that `comity.text.cleaning` has cleaned.
+"""Sentences and passages, in text that `comity.text.normalising.cleaning` has cleaned.
 
 A passage is a sentence or, where that is long or has no full stop, one of its overlapping windows.
 """
@@ -10,9 +10,9 @@ import numpy as np
 from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Int64s
 from comity.text.batch import MAX_TEXT_BYTES, Batch
-from comity.text.chat import byte_set
-from comity.text.cleaning import clean_with_sources
 from comity.text.hashing import hash_name, hash_of, position
+from comity.text.normalising.chat import byte_set
+from comity.text.normalising.cleaning import clean_with_sources
 
 _SPACE, _DOT, _QUOTE = b' ."'
 _STOP, _CLOSING = byte_set(b".!?"), byte_set(b".!?\"')]*")

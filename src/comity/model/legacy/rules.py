@@ -18,7 +18,7 @@ from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int64s
 from comity.text.batch import Batch
 from comity.text.sentences import passages_of
-from comity.text.words import split_batch
+from comity.text.tokenising.words import split_batch
 
 _PRIOR_WORDS = 3  # Added to a text's count, so that a name or two earn no boost.
 

@@ -12,9 +12,9 @@ from comity.policy.policy import Policy
 from comity.policy.terms.matching import SKELETON, Index, find_terms, opening_bits, substitute
 from comity.policy.terms.normalising import cleaned, cleaned_with_sources, needs_cleaning, prepared
 from comity.policy.terms.spelling import NO_MATCH
-from comity.text import vocabulary
 from comity.text.arrays import Bytes, Int32s
 from comity.text.batch import Batch
+from comity.text.tokenising import vocabulary
 
 MAX_TERM_CHARACTERS = 100
 MAX_TERM_WORDS = 12

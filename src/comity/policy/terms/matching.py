@@ -27,10 +27,10 @@ from comity.policy.terms.spelling import (
     with_punctuation,
 )
 from comity.text.arrays import Bytes, Hashes, Int32s, Int64s
-from comity.text.folding import is_plain
 from comity.text.hashing import SEED, bucket, extend, pair
+from comity.text.normalising.folding import is_plain
+from comity.text.tokenising.vocabulary import UNKNOWN, find
 from comity.text.unicode import MAX_GROWTH
-from comity.text.vocabulary import UNKNOWN, find
 
 SKELETON = STANDS_FOR.replace(b"l", b"i")
 

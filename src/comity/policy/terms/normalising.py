@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.cleaning import clean, clean_with_sources
-from comity.text.folding import fold, is_plain
+from comity.text.normalising.cleaning import clean, clean_with_sources
+from comity.text.normalising.folding import fold, is_plain
 from comity.text.unicode import MAX_GROWTH, decode
 
 _NORMALISER = 2

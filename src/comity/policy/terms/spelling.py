@@ -3,9 +3,9 @@
 import numpy as np
 
 from comity.compiling.kernels import step
-from comity.text import vocabulary
 from comity.text.arrays import Bytes
-from comity.text.spacing import FEWEST_SPACED
+from comity.text.normalising.spacing import FEWEST_SPACED
+from comity.text.tokenising import vocabulary
 
 NO_MATCH = -1
 GAP, SYMBOL, LETTER = range(3)

@@ -14,7 +14,7 @@ from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int64s
 from comity.text.batch import Batch
 from comity.text.hashing import bucket
-from comity.text.words import split_batch
+from comity.text.tokenising.words import split_batch
 from comity.training.data.examples import Examples
 from comity.training.networks.learner import bag, floats, quantised, zero_table
 

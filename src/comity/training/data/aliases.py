@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterator
 
-from comity.text.repair import STEM_MARK
+from comity.text.tokenising.repair import STEM_MARK
 
 _WATCHED = 1000
 _STEM_SHARE = 0.8  # Of a word's uses, those in toxic comments.

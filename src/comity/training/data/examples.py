@@ -13,8 +13,8 @@ from comity.errors import InputError
 from comity.tables.labelled import ANY, Labelled, any_applies
 from comity.text.arrays import Doubles, Floats, Int64s
 from comity.text.batch import Batch
-from comity.text.cleaning import clean
-from comity.text.words import split_batch
+from comity.text.normalising.cleaning import clean
+from comity.text.tokenising.words import split_batch
 from comity.training.settings import Common
 
 FEWEST_ROWS = 20

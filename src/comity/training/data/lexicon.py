@@ -11,10 +11,10 @@ import numpy as np
 from comity.compiling.kernels import kernel
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.repair import tokens_of
-from comity.text.subwords import LONGEST_SUBWORD, MOST_SUBWORDS, subwords
-from comity.text.vocabulary import index
-from comity.text.words import spellings, split_batch
+from comity.text.tokenising.repair import tokens_of
+from comity.text.tokenising.subwords import LONGEST_SUBWORD, MOST_SUBWORDS, subwords
+from comity.text.tokenising.vocabulary import index
+from comity.text.tokenising.words import spellings, split_batch
 from comity.training.data.aliases import aliases
 from comity.training.data.examples import Examples
 from comity.training.data.vectors import Vectors

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from comity.model.reading import Windows
 from comity.text.batch import Batch
-from comity.text.words import split_batch
+from comity.text.tokenising.words import split_batch
 from comity.training.data.examples import Examples
 from comity.training.networks.learner import Learner, on_device, pool_windows
 from comity.training.settings import Fitting

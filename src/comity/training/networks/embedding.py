@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from comity.text.arrays import Int32s, Int64s
-from comity.text.splitting import Words
+from comity.text.tokenising.splitting import Words
 from comity.training.data.lexicon import Lexicon, subword_bags
 from comity.training.networks.learner import bag, on_device, quantised, zero_table
 from comity.training.settings import Embedded

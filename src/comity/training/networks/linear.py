@@ -10,8 +10,8 @@ from comity.scorers.linear import Ngrams, count_ngrams
 from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
+from comity.text.tokenising.words import split_batch
 from comity.text.windows import as_settings, window_of, windows
-from comity.text.words import split_batch
 from comity.training.data.examples import Examples
 from comity.training.networks.learner import Learner, floats, pool_windows
 from comity.training.settings import Linear

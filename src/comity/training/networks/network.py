@@ -7,10 +7,10 @@ from torch import Tensor, nn
 from comity.scorers.scorer import Part
 from comity.text.arrays import Int64s
 from comity.text.batch import Batch
-from comity.text.characters import SPELLING_BYTES, gather_characters, gather_spellings
-from comity.text.repair import tokens_of
+from comity.text.tokenising.characters import SPELLING_BYTES, gather_characters, gather_spellings
+from comity.text.tokenising.repair import tokens_of
+from comity.text.tokenising.words import split_batch
 from comity.text.windows import as_settings, window_of, windows
-from comity.text.words import split_batch
 from comity.training.data.examples import Examples
 from comity.training.data.lexicon import Lexicon
 from comity.training.networks.embedding import WordEmbedding

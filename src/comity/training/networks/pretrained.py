@@ -45,11 +45,13 @@ class Pretrained:
             return self
         pieces, priors = zip(*model["vocab"], strict=True)
         # Its own text adds about one use for a token as likely as one in a million.
-        worth = counts[: len(pieces)] + 1e6 * np.exp(priors) * [piece == piece.lower() for piece in pieces]
-        worth[[len(piece) == 1 and piece == piece.lower() for piece in pieces]] += 1
+        usefulness = counts[: len(pieces)] + 1e6 * np.exp(priors) * [
+            piece == piece.lower() for piece in pieces
+        ]
+        usefulness[[len(piece) == 1 and piece == piece.lower() for piece in pieces]] += 1
         leading = model["unk_id"] + 1  # The special tokens keep their ids.
-        worth[:leading] = np.inf
-        kept = np.sort(np.argsort(-worth, kind="stable")[:most])
+        usefulness[:leading] = np.inf
+        kept = np.sort(np.argsort(-usefulness, kind="stable")[:most])
         model["vocab"] = [model["vocab"][token] for token in kept]
         content["added_tokens"] = [token for token in content["added_tokens"] if token["id"] < leading]
         tokenizer = json.dumps(content, ensure_ascii=False, separators=(",", ":"))

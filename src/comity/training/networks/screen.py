@@ -9,9 +9,9 @@ from comity.scorers.scorer import Part
 from comity.scorers.screen import DAMPING, SLOTS_PER_TOKEN, distinct
 from comity.text.arrays import Hashes, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.repair import tokens_of
+from comity.text.tokenising.repair import tokens_of
+from comity.text.tokenising.words import split_batch
 from comity.text.windows import as_settings, window_of, windows
-from comity.text.words import split_batch
 from comity.training.data.lexicon import Lexicon
 from comity.training.networks.embedding import WordEmbedding
 from comity.training.networks.learner import (

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from comity.scorers.encoder import Pieces
 from comity.text.arrays import Int32s
 from comity.text.batch import batches
-from comity.text.cleaning import clean
+from comity.text.normalising.cleaning import clean
 from comity.training.networks.learner import on_device
 from comity.training.networks.pretrained import Pretrained
 from comity.training.settings import Taught

@@ -12,8 +12,8 @@ import numpy as np
 
 from comity.compiling.kernels import step
 from comity.text.arrays import Bytes, Int32s
-from comity.text.chat import byte_set
-from comity.text.links import URL, link_end
+from comity.text.normalising.chat import byte_set
+from comity.text.normalising.links import URL, link_end
 from comity.text.unicode import encode
 
 _OTHER, _LOWER, _UPPER, _DIGIT, _TURNED, _LOOKALIKE, _FOREIGN = range(7)

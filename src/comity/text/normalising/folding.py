@@ -1,13 +1,13 @@
 """Text as the word scorers read it, by a table for each version of the normaliser.
 
 Version 1 folds markup and the whole of Unicode towards plain ASCII, which suits English alone. Version 2
-follows `comity.text.cleaning`: it takes the accents off Latin letters, and puts spaces around emoji and
-around each Chinese, Japanese or Korean character. Plain ASCII skips this pass.
+follows `comity.text.normalising.cleaning`: it takes the accents off Latin letters, and puts spaces around
+emoji and around each Chinese, Japanese or Korean character. Plain ASCII skips this pass.
 """
 
 from comity.compiling.kernels import step
 from comity.text.arrays import Bytes, Int32s
-from comity.text.markup import read_entity, read_tag
+from comity.text.normalising.markup import read_entity, read_tag
 from comity.text.unicode import SET_APART, decode, encode, read_table
 
 _TABLES = read_table("folds-1"), read_table("folds-2")

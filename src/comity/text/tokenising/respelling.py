@@ -7,9 +7,9 @@ import numpy as np
 from comity.errors import ModelError
 from comity.text.arrays import Bytes
 from comity.text.batch import Batch
-from comity.text.repair import tokens_of
-from comity.text.vocabulary import ALIAS, index
-from comity.text.words import split_batch, split_with_spans
+from comity.text.tokenising.repair import tokens_of
+from comity.text.tokenising.vocabulary import ALIAS, index
+from comity.text.tokenising.words import split_batch, split_with_spans
 
 _LONGEST_RESPELLED = 400  # In words. Aligning takes quadratic time.
 

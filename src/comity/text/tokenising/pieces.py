@@ -5,7 +5,7 @@ import numpy as np
 from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Hashes, Int32s, Int64s
 from comity.text.hashing import SEED, extend, hash_name
-from comity.text.vocabulary import ALIAS, UNKNOWN, find
+from comity.text.tokenising.vocabulary import ALIAS, UNKNOWN, find
 
 UNK, CLS, SEP = range(3)
 """The rows of [UNK], [CLS] and [SEP], with which a vocabulary of pieces begins."""

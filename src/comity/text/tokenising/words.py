@@ -7,10 +7,10 @@ import numpy as np
 from comity.compiling.kernels import kernel
 from comity.text.arrays import Bytes, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.cleaning import clean_with_sources
-from comity.text.folding import fold
-from comity.text.spacing import spaced_runs
-from comity.text.splitting import Words, normalise, room_for, split
+from comity.text.normalising.cleaning import clean_with_sources
+from comity.text.normalising.folding import fold
+from comity.text.normalising.spacing import spaced_runs
+from comity.text.tokenising.splitting import Words, normalise, room_for, split
 from comity.text.unicode import MAX_GROWTH
 
 

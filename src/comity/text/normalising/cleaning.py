@@ -1,18 +1,19 @@
 """Normaliser 2: a comment in any script as plain lower-case text, with one space between words.
 
 The first pass removes markup and invisible characters, and undoes compatibility forms. The second, in
-`comity.text.disguises`, rewrites words. Accents and scripts stay, since the judge reads this text as it is.
+`comity.text.normalising.disguises`, rewrites words. Accents and scripts stay, since the judge reads this text
+as it is.
 """
 
 import numpy as np
 
 from comity.compiling.kernels import kernel, step
-from comity.text import chat
 from comity.text.arrays import Bytes, Int32s, Int64s
 from comity.text.batch import Batch
-from comity.text.disguises import write_words
 from comity.text.hashing import position
-from comity.text.markup import read_entity, read_tag
+from comity.text.normalising import chat
+from comity.text.normalising.disguises import write_words
+from comity.text.normalising.markup import read_entity, read_tag
 from comity.text.unicode import MAX_GROWTH, decode, read_table
 
 _TABLE = read_table("forms-2")

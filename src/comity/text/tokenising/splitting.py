@@ -13,11 +13,11 @@ import numpy as np
 
 from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Hashes, Int32s
-from comity.text.chat import byte_set
-from comity.text.folding import fold, is_plain
 from comity.text.hashing import SEED, extend, hash_name
-from comity.text.links import URL, URL_HASH, link_end
-from comity.text.prefix import READ_AHEAD, read_prefix
+from comity.text.normalising.chat import byte_set
+from comity.text.normalising.folding import fold, is_plain
+from comity.text.normalising.links import URL, URL_HASH, link_end
+from comity.text.tokenising.prefix import READ_AHEAD, read_prefix
 from comity.text.unicode import MAX_GROWTH
 
 LONGEST_WORD = 48

@@ -4,7 +4,7 @@ import numpy as np
 
 from comity.compiling.kernels import step
 from comity.text.arrays import Bytes, Int8s, Int32s
-from comity.text.splitting import LONGEST_WORD
+from comity.text.tokenising.splitting import LONGEST_WORD
 
 LONGEST_SUBWORD = 10
 MOST_SUBWORDS = (LONGEST_WORD + 8) * LONGEST_SUBWORD

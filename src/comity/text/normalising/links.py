@@ -4,8 +4,8 @@ import numpy as np
 
 from comity.compiling.kernels import step
 from comity.text.arrays import Bytes, Int32s
-from comity.text.chat import byte_set
 from comity.text.hashing import hash_name
+from comity.text.normalising.chat import byte_set
 
 URL = np.frombuffer(b"url", np.uint8)
 URL_HASH = hash_name("url")

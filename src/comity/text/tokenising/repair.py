@@ -9,9 +9,9 @@ import numpy as np
 from comity.compiling.kernels import kernel, prefetch, step
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.hashing import SEED, bucket, extend, hash_name, hash_of
-from comity.text.spacing import FEWEST_SPACED, gather_spaced, is_filler, word_size
-from comity.text.splitting import LONGEST_WORD, Words
-from comity.text.vocabulary import STANDS_FOR, UNKNOWN, find, respell
+from comity.text.normalising.spacing import FEWEST_SPACED, gather_spaced, is_filler, word_size
+from comity.text.tokenising.splitting import LONGEST_WORD, Words
+from comity.text.tokenising.vocabulary import STANDS_FOR, UNKNOWN, find, respell
 
 # Ranks in the vocabulary. The shorter a piece of a run-together word, the more common it has to be.
 _FUNCTION_WORD, _COMMON = 120, 20_000

@@ -13,9 +13,9 @@ import numpy as np
 from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Int64s
 from comity.text.batch import Batch
-from comity.text.cleaning import clean
-from comity.text.links import URL_HASH
-from comity.text.words import split_batch
+from comity.text.normalising.cleaning import clean
+from comity.text.normalising.links import URL_HASH
+from comity.text.tokenising.words import split_batch
 
 _SENTENCE_WORDS = 4
 _SHORTEST_LINK = 10

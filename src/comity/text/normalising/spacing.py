@@ -4,8 +4,8 @@ import numpy as np
 
 from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Int32s
-from comity.text.splitting import LONGEST_WORD, Words
-from comity.text.vocabulary import STANDS_FOR
+from comity.text.tokenising.splitting import LONGEST_WORD, Words
+from comity.text.tokenising.vocabulary import STANDS_FOR
 
 FEWEST_SPACED = 3
 """Fewer letters do not spell a word, so that "U.S." is not "us"."""

@@ -1,0 +1,1 @@
+"""From a comment as it was written to plain text: markup, links and disguises go."""

@@ -1,0 +1,1 @@
+"""From plain text to the words, tokens and characters that scorers read."""
