@@ -20,7 +20,7 @@ from comity.tables.labelled import ANY, Labelled
 from comity.text.batch import Batch
 
 _LONGEST_NAME = 50
-_RESERVED = (ANY, "text", "flagged", "action", "rule", "stage", "labels", "weight")
+_RESERVED = (ANY, "text", "flagged", "action", "rule", "stage", "labels", "weight", "language")
 
 
 def learn(
