@@ -151,7 +151,7 @@ def test_a_value_that_is_not_text_is_named(fast, value):
     [
         ({"model": "quick"}, "no model 'quick'"),
         ({"threads": 0}, "threads"),
-        ({"policy": {}}, "policy must be"),
+        ({"policy": []}, "policy must be"),
     ],
 )
 def test_a_wrong_option_is_named(options, message):

@@ -125,7 +125,9 @@ def test_the_key_is_asked_for_first_and_once(visit, serve):
     page.fill("#comment", RUDE)
     expect(page.locator("#verdict")).to_contain_text("Flagged")
     page.get_by_role("link", name="API reference").click()
-    expect(page.locator(".command", has_text="Bearer k1").first).to_be_visible()
+    page.locator('[data-path="/v1/score"]').click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"flagged": true')
 
 
 def test_the_column_is_named_and_can_be_picked_by_keyboard(visit, client):
