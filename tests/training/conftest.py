@@ -67,6 +67,7 @@ def sized_for_toy(toy, recogniser, encoder):
             "teacher": encoder,
             "teacher_rate": 0.002,
             "teacher_frozen": 0,
+            "teacher_compiled": False,
             "teacher_tokens": 96,
             "teacher_micro_batches": 1,
         } | settings

@@ -1,6 +1,7 @@
 """The teacher: fine-tuning, resuming, its floors, its stored logits, and the students that learn from it."""
 
 import random
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +25,7 @@ from comity.training.plan import make_plan
 from comity.training.teaching import fragments
 from comity.training.teaching.adapters import Adapted, has_int8
 from comity.training.teaching.job import Teaching
+from comity.training.teaching.layers import Layer
 from comity.training.teaching.network import Tokeniser
 from comity.training.teaching.objective import TeacherObjective
 from comity.training.teaching.teacher import Teacher, read_progress
@@ -175,10 +177,40 @@ def test_int8_follows_float_forwards_and_backwards_despite_an_outlying_input():
         return y.detach(), *torch.autograd.grad(y, [inputs, layer.up], wanted)
 
     exact = passes()
-    layer.to_int8()
+    layer.to_int8(torch.float32)
     for rounded, right in zip(passes(), exact, strict=True):
         assert (rounded - right).std() < 0.03 * right.std(0).mean()
     assert torch.equal(layer(x[:1]), layer(x)[:1])
+
+
+@pytest.mark.parametrize("family", ["Bert", "XLMRoberta"])
+def test_the_rebuilt_layers_compute_what_the_pretrained_ones_do(make_encoder, family):
+    torch.manual_seed(0)
+    encoder = load_pretrained(make_encoder(family)).encoder.eval()
+    vectors = torch.randn(3, 7, encoder.config.hidden_size)
+    present = torch.arange(7) < torch.tensor([[7], [4], [2]])
+    wanted = encoder(inputs_embeds=vectors, attention_mask=present)[0]
+    states = encoder.embeddings(inputs_embeds=vectors).flatten(0, 1)
+    for block in encoder.encoder.layer:
+        states = Layer(block, rank=2)(states, present)
+    torch.testing.assert_close(states[present.flatten()], wanted[present])
+
+
+@pytest.mark.skipif(not has_int8(CPU) or not shutil.which("g++"), reason="needs an x86 CPU and g++")
+def test_a_compiled_layer_follows_the_plain_one_forwards_and_backwards(encoder):
+    torch.manual_seed(0)
+    layer = Layer(load_pretrained(encoder).encoder.requires_grad_(False).encoder.layer[0], rank=2)
+    x, wanted = torch.randn(2, 21, len(layer.merge.bias))
+    layer.to_int8(torch.float32)
+
+    def passes():
+        y = layer(x, torch.ones(3, 7, dtype=torch.bool))
+        return y.detach(), *torch.autograd.grad(y, [layer.project.up, layer.narrow.up], wanted)
+
+    plain = passes()
+    layer.fuse()
+    for compiled, right in zip(passes(), plain, strict=True):
+        assert (compiled - right).std() < 0.01 * right.std()
 
 
 def test_a_set_that_is_labelled_only_for_hate_says_nothing_of_other_rudeness():

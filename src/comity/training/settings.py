@@ -144,13 +144,14 @@ class Taught(Cascade):
     # The share of its layers, from the bottom, that get no adapter. Below XLM-R large's 13th layer, a few
     # tokens make gradients spike, and the least rounding changes their direction.
     teacher_frozen: Share = 0.5
-    teacher_rank: Annotated[int, Interval(ge=1, le=256)] = 24
+    teacher_rank: Annotated[int, Interval(ge=1, le=256)] = 32
     teacher_rate: Amount = 3e-4
     teacher_window: Annotated[int, Interval(ge=8, le=4096)] = (
         158  # In tokens. Of a longer comment, it reads both ends.
     )
     teacher_tokens: Count = 320  # In each of a step's micro-batches, on which cores work side by side.
     teacher_micro_batches: Annotated[int, Interval(ge=1, le=64)] = 6
+    teacher_compiled: bool = True  # Only on an x86 CPU, and if g++ is installed.
     head_share: Probability = 0  # How far a source's own head counts in the answers on other sources.
     fragments: Probability = 0.15  # How many parts of comments are labelled, as a share of the comments.
     single_words: CountOrNone = 100_000  # How many of the commonest words are labelled alone.

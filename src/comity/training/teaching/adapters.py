@@ -4,15 +4,13 @@ On an x86 CPU the frozen product runs in int8, forwards and backwards, which is 
 """
 
 import platform
+from itertools import count
 from typing import Any
+from weakref import WeakValueDictionary
 
-import numpy as np
 import torch
-from numba import njit
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from comity.text.arrays import Floats
 from comity.training.networks.quantising import LARGEST_WEIGHT
 
 _GAIN = 2.0  # LoRA's alpha over its rank.
@@ -24,98 +22,96 @@ def has_int8(device: torch.device) -> bool:
 
 
 class Adapted(nn.Module):
-    """With a rank of 0 the layer only runs forwards, so nothing below it may learn."""
+    """One or more layers that read the same (tokens, inputs), with their outputs side by side.
 
-    def __init__(self, layer: nn.Linear, rank: int) -> None:
+    With a rank of 0 it only runs forwards, so nothing below it may learn.
+    """
+
+    def __init__(self, *layers: nn.Linear, rank: int) -> None:
         super().__init__()
         self.rank = rank
         # Not parameters, so that a checkpoint leaves them out.
-        self.frozen = nn.Buffer(layer.weight.detach(), persistent=False)  # (outputs, inputs)
-        self.bias = nn.Buffer(layer.bias.detach(), persistent=False)
+        self.frozen = nn.Buffer(torch.cat([layer.weight.detach() for layer in layers]), persistent=False)
+        self.bias = nn.Buffer(torch.cat([layer.bias.detach() for layer in layers]), persistent=False)
+        outputs, inputs = self.frozen.shape
         # Each input's mean and largest deviation on a sample, which decide how it is rounded.
-        self.centre = nn.Buffer(torch.zeros(layer.in_features))
-        self.reach = nn.Buffer(torch.ones(layer.in_features))
-        bound = layer.in_features**-0.5
-        self.down = nn.Parameter(torch.empty(layer.in_features, rank).uniform_(-bound, bound))
-        self.up = nn.Parameter(torch.zeros(rank, layer.out_features))
-        self._int8: tuple[_Int8Matrix, _Int8Matrix | None] | None = None
+        self.centre, self.reach = nn.Buffer(torch.zeros(inputs)), nn.Buffer(torch.ones(inputs))
+        self.down = nn.Parameter(torch.empty(inputs, rank).uniform_(-(inputs**-0.5), inputs**-0.5))
+        self.up = nn.Parameter(torch.zeros(rank, outputs))
+        self.forwards: _Int8Matrix | None = None
+        self.backwards: _Int8Matrix | None = None
 
     def observe(self, inputs: Tensor) -> None:
-        """Calibrate on a (tokens, inputs) sample."""
+        """Calibrate on a sample."""
         self.centre.copy_(inputs.mean(0))
         self.reach.copy_((inputs - self.centre).abs().amax(0))
 
-    def to_int8(self) -> None:
+    def to_int8(self, dtype: torch.dtype) -> None:
         """Half of the spread between the inputs' ranges moves into the weights, as in SmoothQuant."""
         reach = self.reach.clamp(min=self.reach.median() + 1e-6)
-        spread = (reach / (self.frozen.abs().amax(0) + 1e-3)).sqrt()
-        forwards = _Int8Matrix(self.frozen, self.centre, spread)
+        self.forwards = _Int8Matrix(self.frozen, (reach / (self.frozen.abs().amax(0) + 1e-3)).sqrt(), dtype)
+        self.backwards = _Int8Matrix(self.frozen.T, torch.ones(len(self.bias)), dtype) if self.rank else None
         self.bias.add_(self.frozen @ self.centre)
-        outputs = len(self.bias)
-        backwards = (
-            _Int8Matrix(self.frozen.T, torch.zeros(outputs), torch.ones(outputs)) if self.rank else None
-        )
-        self._int8, self.frozen = (forwards, backwards), nn.Buffer(torch.empty(0), persistent=False)
+        self.frozen = nn.Buffer(torch.empty(0), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = x.flatten(0, -2)  # (tokens, inputs)
-        if self._int8 is None:
-            y = nn.functional.linear(rows, self.frozen, self.bias)
+        y: Tensor
+        if self.forwards is None:
+            y = nn.functional.linear(x, self.frozen, self.bias)
+        elif self.backwards is None:
+            y = self.forwards(x - self.centre) + self.bias
         else:
-            y = _Int8Product.apply(rows, self.bias, *self._int8)  # type: ignore[no-untyped-call]
-        if self.rank:
-            y = y.addmm_(_GAIN * (rows @ self.down), self.up.to(y.dtype))
-        return y.unflatten(0, x.shape[:-1])  # type: ignore[no-any-return, no-untyped-call]
+            y = _Int8Product.apply(x - self.centre, self.forwards, self.backwards) + self.bias  # type: ignore[no-untyped-call]
+        return y + _GAIN * (x @ self.down) @ self.up if self.rank else y
 
 
-class _Int8Matrix:
+class _Int8Matrix(nn.Module):
     """Each token has a scale of its own, so that its result does not depend on the rest of its batch."""
 
-    def __init__(self, weight: Tensor, centre: Tensor, spread: Tensor) -> None:
+    def __init__(self, weight: Tensor, spread: Tensor, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.dtype = dtype  # Of the product.
         weight = weight * spread
-        self._centre, self._smoothing = centre.numpy(), (1 / spread).numpy()
-        self._scales = (weight.abs().amax(1) + 1e-8) / LARGEST_WEIGHT
-        self._zeros = torch.zeros(len(weight), dtype=torch.long)
-        rounded = (weight / self._scales[:, None]).round().to(torch.int8).contiguous()
-        self._packed = torch.ops.onednn.qlinear_prepack(rounded, [256, weight.shape[1]])
+        self.smoothing = nn.Buffer(1 / spread, persistent=False)
+        self.scales = nn.Buffer((weight.abs().amax(1) + 1e-8) / LARGEST_WEIGHT, persistent=False)
+        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+        rounded = (weight / self.scales[:, None]).round().to(torch.int8).contiguous()
+        self.packed = torch.ops.onednn.qlinear_prepack(rounded, [256, weight.shape[1]])
+        self.key = nn.Buffer(torch.tensor(next(_KEYS)), persistent=False)
+        _MATRICES[int(self.key)] = self
 
-    def times(self, x: Tensor, bias: Tensor) -> Tensor:
-        """Return `(x - centre) @ weight.T + bias`."""
-        rounded, steps = _round_rows(x.detach().contiguous().numpy(), self._centre, self._smoothing)
-        inputs = (torch.from_numpy(rounded), 1.0, _ZERO, self._packed, self._scales, self._zeros, None)
-        y: Tensor = torch.ops.onednn.qlinear_pointwise(*inputs, 1.0, 0, torch.float32, "none", [], "")
-        return torch.addcmul(bias, y, torch.from_numpy(steps)[:, None], out=y)
+    def forward(self, x: Tensor) -> Tensor:
+        x = x * self.smoothing
+        steps = x.abs().amax(1, keepdim=True) / 127 + 1e-30
+        rounded = (x * (1 / steps) + (_ZERO + 0.5)).to(torch.uint8)
+        product: Tensor = _product(rounded, self.key, self.scales, self.dtype)
+        return product * steps
+
+
+# PyTorch's compiler cannot trace oneDNN's packed weights, so the product finds them by a key.
+_MATRICES: WeakValueDictionary[int, _Int8Matrix] = WeakValueDictionary()
+_KEYS = count()
+
+
+@torch.library.custom_op("comity::int8_product", mutates_args=())
+def _product(rounded: Tensor, key: Tensor, scales: Tensor, dtype: torch.dtype) -> Tensor:
+    matrix = _MATRICES[int(key)]
+    inputs = (rounded.contiguous(), 1.0, _ZERO, matrix.packed, scales, matrix.zeros, None)
+    product: Tensor = torch.ops.onednn.qlinear_pointwise(*inputs, 1.0, 0, dtype, "none", [], "")
+    return product
+
+
+@_product.register_fake
+def _(rounded: Tensor, key: Tensor, scales: Tensor, dtype: torch.dtype) -> Tensor:
+    return scales.new_empty(rounded.shape[0], scales.shape[0], dtype=dtype)
 
 
 class _Int8Product(torch.autograd.Function):
     @staticmethod
-    def forward(
-        context: Any, x: Tensor, bias: Tensor, forwards: _Int8Matrix, backwards: _Int8Matrix
-    ) -> Tensor:
+    def forward(context: Any, x: Tensor, forwards: _Int8Matrix, backwards: _Int8Matrix) -> Any:
         context.backwards = backwards
-        return forwards.times(x, bias)
+        return forwards(x)
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
-        return context.backwards.times(gradients[0], torch.zeros(())), None, None, None
-
-
-@njit(nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
-def _round_rows(x: Floats, centre: Floats, smoothing: Floats) -> tuple[NDArray[np.uint8], Floats]:
-    """Return each row as bytes, and the size of its steps."""
-    rounded, steps = np.empty(x.shape, np.uint8), np.empty(len(x), np.float32)
-    row = np.empty(x.shape[1], np.float32)
-    bits = row.view(np.int32)  # Sizes order as their bits do, and a maximum of integers is vectorised.
-    largest = np.empty(1, np.int32)
-    for i in range(len(x)):
-        for j in range(len(row)):
-            row[j] = (x[i, j] - centre[j]) * smoothing[j]
-        top = np.int32(0)
-        for j in range(len(row)):
-            top = max(top, np.int32(bits[j] & 0x7FFFFFFF))
-        largest[0] = top
-        steps[i] = largest.view(np.float32)[0] / 127 + 1e-30
-        factor = np.float32(1) / steps[i]
-        for j in range(len(row)):
-            rounded[i, j] = np.int32(row[j] * factor + np.float32(_ZERO + 0.5))
-    return rounded, steps
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return context.backwards(gradients[0]), None, None

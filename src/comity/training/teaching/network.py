@@ -18,6 +18,7 @@ from comity.training.networks.learner import on_device
 from comity.training.networks.pretrained import Pretrained
 from comity.training.settings import Taught
 from comity.training.teaching.adapters import Adapted
+from comity.training.teaching.layers import Layer
 
 _NAME_PREFIX = re.compile(r"^(?:HANGUL SYLLABLE |CJK UNIFIED IDEOGRAPH-)")
 _HEAD_SHARE = 0.7  # Of a long text's tokens, those that come from its start. The rest are its last.
@@ -60,13 +61,11 @@ class TeacherNetwork(nn.Module):
         super().__init__()
         self.pretrained, width = pretrained, pretrained.rows.shape[1]
         self.tokenise = Tokeniser(pretrained.tokenizer, min(settings.teacher_window, pretrained.longest))
-        self.encoder: Any = pretrained.encoder.eval().requires_grad_(False)
-        blocks = self.encoder.encoder.layer
-        for depth, block in enumerate(blocks):
-            rank = settings.teacher_rank if depth >= int(settings.teacher_frozen * len(blocks)) else 0
-            for name, layer in list(block.named_modules()):
-                if isinstance(layer, nn.Linear):
-                    block.set_submodule(name, Adapted(layer, rank))
+        encoder = pretrained.encoder.eval().requires_grad_(False)
+        self.embeddings, blocks = encoder.embeddings, encoder.encoder.layer
+        frozen = int(settings.teacher_frozen * len(blocks))
+        ranks = [0] * frozen + [settings.teacher_rank] * (len(blocks) - frozen)
+        self.layers: Any = nn.ModuleList(Layer(blocks.pop(0), rank) for rank in ranks)
         # A few features of a pretrained encoder dwarf the others, so the heads read standardised ones.
         self.centre, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
         self.heads = nn.Parameter(torch.zeros(heads, width, labels))
@@ -85,29 +84,26 @@ class TeacherNetwork(nn.Module):
         present = on_device(self, _present(texts))
 
         def observe(layer: Adapted, inputs: tuple[Tensor]) -> None:
-            layer.observe(inputs[0][present])
+            layer.observe(inputs[0][present.flatten()])
 
-        hooks = [layer.register_forward_pre_hook(observe) for layer in self._adapted()]
+        hooks = [
+            each.register_forward_pre_hook(observe) for each in self.modules() if isinstance(each, Adapted)
+        ]
         states = self._states(texts)[0][present]
         for hook in hooks:
             hook.remove()
         self.centre.copy_(states.mean(0))
         self.spread.copy_(states.std(0).clamp(min=states.std(0).median()))
 
-    def to_int8(self) -> None:
-        for layer in self._adapted():
-            layer.to_int8()
-
-    def _adapted(self) -> list[Adapted]:
-        return [layer for layer in self.encoder.modules() if isinstance(layer, Adapted)]
-
     def _states(self, texts: Sequence[Int32s]) -> tuple[Tensor, Tensor]:
         mask = _present(texts)
         ids = np.zeros(mask.shape, np.int64)
         ids[mask] = np.concatenate(texts)
         vectors = on_device(self, self.pretrained.rows[ids] * self.pretrained.scales[ids])
-        present = on_device(self, mask)
-        return self.encoder(inputs_embeds=vectors, attention_mask=present)[0].float(), present
+        states, present = self.embeddings(inputs_embeds=vectors).flatten(0, 1), on_device(self, mask)
+        for layer in self.layers:
+            states = layer(states, present)
+        return states.float().view(*mask.shape, -1), present
 
 
 def _present(texts: Sequence[Int32s]) -> Any:

@@ -1,6 +1,7 @@
 """A teacher at any point of its training, and the one small file from which it resumes."""
 
 import json
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
+from llvmlite.binding import get_host_cpu_features
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
@@ -26,7 +28,7 @@ from comity.training.teaching.network import TeacherNetwork, micro_batches
 from comity.training.teaching.objective import TeacherObjective
 from comity.training.teaching.rows import Rows
 
-_FORMAT = "1"
+_FORMAT = "2"
 _CALIBRATION_TEXTS, _CALIBRATION_TOKENS = 96, 48
 _LABELLING_TOKENS = {"cpu": 512, "cuda": 32_768, "mps": 4096}  # In a batch.
 
@@ -61,11 +63,15 @@ class Teacher(nn.Module):
             self._restore(start)
         else:
             self._begin(start)
+        self._halved = device.type == "cuda" or (has_int8(device) and _has_bfloat16())
         if has_int8(device):
-            self.network.to_int8()
+            for layer in self.network.layers:
+                layer.to_int8(torch.bfloat16 if self._halved else torch.float32)
+        if has_int8(device) and settings.teacher_compiled and shutil.which("g++"):
+            self._compile()
 
     def forward(self, texts: Sequence[Int32s]) -> Tensor:
-        with torch.autocast("cuda", torch.bfloat16, enabled=self.device.type == "cuda"):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._halved):
             return self.network.forward(texts)
 
     def logits(self, texts: Sequence[str]) -> Floats:
@@ -87,6 +93,17 @@ class Teacher(nn.Module):
         with replacing(path) as file:
             file.write(safetensors.torch.save(tensors, notes))
 
+    def _compile(self) -> None:
+        """Run each kind of pass once, since the compiler is not safe to start from several threads."""
+        for layer in self.network.layers:
+            layer.fuse()
+        sample = self.network.tokenise(["a word " * 20] * 7)
+        with workers(side_by_side=True):
+            self(sample).sum().backward()
+            with torch.no_grad():
+                self(sample)
+        self.zero_grad()
+
     def _own(self) -> dict[str, Tensor]:
         frozen = {name for name, value in self.named_parameters() if not value.requires_grad}
         return {name: value for name, value in self.state_dict().items() if name not in frozen}
@@ -103,6 +120,10 @@ class Teacher(nn.Module):
             for name, value in self._own().items():
                 stored = file.get_tensor(name)
                 value[: len(stored)].copy_(stored[: len(value)])  # Later sources may bring lines and heads.
+
+
+def _has_bfloat16() -> bool:
+    return bool(get_host_cpu_features().get("avx512bf16"))
 
 
 @contextmanager
