@@ -1,6 +1,7 @@
 """Model folders: what is written reads back, and a damaged one is named as such."""
 
 import json
+import pickle
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,9 @@ import pytest
 
 import comity
 from comity.model import storage
+from comity.model.checksum import checksum
 from comity.model.labels import Label
+from comity.scorers.graph import Graph
 
 # A tiny cascade with every kind of part and link.
 FORMAT_1 = Path(__file__).parents[1] / "formats" / "model-1"
@@ -26,6 +29,25 @@ def folder(request, tmp_path):
 def change(folder, changes):
     manifest = folder / storage.MANIFEST
     manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | changes))
+
+
+def test_the_bundled_model_is_mapped_and_a_copy_survives_being_written_over(tmp_path):
+    shutil.copytree(storage.BUNDLED, tmp_path, dirs_exist_ok=True)
+    mapped, copied = storage.read(storage.BUNDLED), storage.read(tmp_path)
+    for file in tmp_path.iterdir():
+        file.write_bytes(b"")
+    sent = pickle.loads(pickle.dumps(mapped))
+    assert checksum(mapped) == checksum(copied) == checksum(sent)
+    assert isinstance(mapped.parts[-1].graph, Path)
+    assert isinstance(sent.parts[-1].graph, bytes)  # The file may not be where it arrives.
+
+
+def test_a_models_cascades_share_their_scorers_so_that_warming_one_warms_all(monkeypatch):
+    detector = comity.load("accurate")
+    detector.warm_up()
+    monkeypatch.setattr(Graph, "_open", None)
+    results = detector.stream(["eres un poco tonto", "women belong in the kitchen", "kill the process"])
+    assert detector.stages[-1] in {result.stage for result in results}
 
 
 def test_writing_what_was_read_changes_nothing(tmp_path_factory):

@@ -33,7 +33,7 @@ def _blocks(model: Model) -> Iterator[bytes | memoryview]:
     ]
     for each in [*model.parts, *model.added, *links]:
         if isinstance(each, Part):
-            yield each.graph
+            yield each.graph_bytes()
             yield from (np.ascontiguousarray(each.arrays[name]).data for name in sorted(each.arrays))
         else:
             yield np.array(each, float).tobytes()

@@ -1,7 +1,8 @@
 """Everything that a model folder holds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 from comity.errors import ModelError
@@ -11,7 +12,7 @@ from comity.model.reading import Reading
 from comity.model.routing import Band, Link
 from comity.scorers.added_label import AddedLabel
 from comity.scorers.building import build_scorer
-from comity.scorers.scorer import Part
+from comity.scorers.scorer import Part, Scorer
 
 DEFAULT_MODE = "balanced"
 
@@ -29,6 +30,14 @@ class Model:
     languages: tuple[str, ...] = ("en",)  # Those that it was trained and measured on, as BCP 47 tags.
     perspective_scale: dict[str, dict[str, Knots]] = field(default_factory=dict)  # By mode and label.
     added: list[Part] = field(default_factory=list)  # One scorer for each of the last labels.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @cached_property
+    def _scorers(self) -> dict[int, Scorer]:
+        """Those built so far. All of a model's cascades share them, with their tables and sessions."""
+        return {}
 
     @property
     def thresholds(self) -> dict[str, float]:
@@ -57,9 +66,16 @@ class Model:
         if forced:
             links = [Band(-1, 1)] * len(links)
         used = self.stages[: len(links) + 1]
-        parts = self.parts[: sum(stage.scorers for stage in used)]
         try:
-            scorers = [build_scorer(part, len(self.labels) - len(self.added)) for part in parts]
-            return Cascade(used, scorers, links, self.reading, list(map(AddedLabel, self.added)))
+            scorers = list(map(self._scorer, range(sum(stage.scorers for stage in used))))
+            added = list(map(self._scorer, range(len(self.parts), len(self.parts) + len(self.added))))
+            return Cascade(used, scorers, links, self.reading, added)
         except ModelError as error:
             raise ModelError(f"The model folder is damaged: {error}.") from error
+
+    def _scorer(self, index: int) -> Scorer:
+        """The added labels' scorers are counted after those of the stages."""
+        if index not in self._scorers:
+            part, labels = [*self.parts, *self.added][index], len(self.labels) - len(self.added)
+            self._scorers[index] = build_scorer(part, labels) if index < len(self.parts) else AddedLabel(part)
+        return self._scorers[index]

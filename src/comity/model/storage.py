@@ -1,6 +1,5 @@
 """The model folder: `model.json`, and for each part or router a safetensors file and any ONNX graph."""
 
-import hashlib
 import json
 import os
 from dataclasses import asdict
@@ -8,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 from safetensors import SafetensorError
 
 from comity.errors import ModelError
@@ -17,6 +15,7 @@ from comity.model.labels import Label
 from comity.model.legacy.migration import migrated
 from comity.model.legacy.rules import Passages, WeightedRoute
 from comity.model.model import DEFAULT_MODE, Model
+from comity.model.parts import read_part, write_part
 from comity.model.reading import Reading, Windows
 from comity.model.routing import Band, Link, Route
 from comity.scorers.scorer import Part
@@ -57,24 +56,14 @@ def write(model: Model, folder: Path) -> None:
         "languages": model.languages,
         "reading": _reading_settings(model.reading),
         "modes": modes,
-        "parts": [_write_part(folder / f"part-{n}", part) for n, part in enumerate(model.parts, start=1)],
-        "added": [_write_part(folder / f"label-{n}", part) for n, part in enumerate(model.added, start=1)],
-        "routers": [_write_part(folder / f"router-{n}", part) for n, part in routers.values()],
+        "parts": [write_part(folder / f"part-{n}", part) for n, part in enumerate(model.parts, start=1)],
+        "added": [write_part(folder / f"label-{n}", part) for n, part in enumerate(model.added, start=1)],
+        "routers": [write_part(folder / f"router-{n}", part) for n, part in routers.values()],
         "stages": stages,
         "perspective_scale": model.perspective_scale,
         "training": model.training,
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False) + "\n", encoding="utf-8")
-
-
-def _write_part(stem: Path, part: Part) -> dict[str, Any]:
-    arrays = {name: np.ascontiguousarray(array) for name, array in part.arrays.items()}
-    checksums = {}
-    for suffix, content in (("safetensors", safetensors.numpy.save(arrays)), ("onnx", part.graph)):
-        if content:
-            stem.with_suffix(f".{suffix}").write_bytes(content)
-            checksums[suffix] = hashlib.sha256(content).hexdigest()
-    return {"kind": part.kind, "settings": part.settings, "sha256": checksums}
 
 
 def read(folder: Path) -> Model:
@@ -179,18 +168,7 @@ def _check(model: Model) -> None:
 
 
 def _read_parts(folder: Path, prefix: str, entries: list[dict[str, Any]]) -> list[Part]:
-    return [_read_part(folder / f"{prefix}-{n}", entry) for n, entry in enumerate(entries, start=1)]
-
-
-def _read_part(stem: Path, entry: dict[str, Any]) -> Part:
-    def verified(suffix: str) -> bytes:
-        path = stem.with_suffix(f".{suffix}")
-        content = path.read_bytes()
-        if hashlib.sha256(content).hexdigest() != entry["sha256"][suffix]:
-            raise ValueError(f"{path.name} does not match its checksum")
-        return content
-
-    graph = verified("onnx") if "onnx" in entry["sha256"] else b""
-    return Part(
-        str(entry["kind"]), dict(entry["settings"]), safetensors.numpy.load(verified("safetensors")), graph
-    )
+    """A user may copy new files over those of a model that is running, so only the bundled one is mapped."""
+    return [
+        read_part(folder / f"{prefix}-{n}", entry, folder == BUNDLED) for n, entry in enumerate(entries, 1)
+    ]

@@ -1,7 +1,9 @@
 """The judge: a transformer encoder with its own tokenizer, int8 weights and fixed activation scales."""
 
 import threading
+from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -23,18 +25,24 @@ class Pieces:
         from tokenizers import Tokenizer
 
         try:
-            self._tokenizer = Tokenizer.from_str(description)
+            tokenizer: Any = Tokenizer.from_str(description)
+            # A user's "</s>" is text. `transformers` holds back version 1, which is three times as fast.
+            if hasattr(tokenizer, "compile"):
+                tokenizer = tokenizer.compile()
+                self._encode = partial(tokenizer.encode, encode_special_tokens=True)
+            else:
+                tokenizer.encode_special_tokens = True
+                self._encode = partial(tokenizer.encode)
         except Exception as error:  # It raises nothing narrower.
             raise ModelError(f"The model's tokenizer cannot be read: {error}") from error
-        self._tokenizer.encode_special_tokens = True  # A user's "</s>" is text.
-        self.size = self._tokenizer.get_vocab_size()
-        cls, sep = self._tokenizer.encode("").ids
+        self.size: int = tokenizer.get_vocab_size()
+        cls, sep = self._encode("").ids
         self._cls, self._sep = np.array([cls], np.int32), np.array([sep], np.int32)
 
     def __call__(self, texts: list[str]) -> tuple[Int32s, Int64s]:
         """Return the ids of all texts, and where each one's begin and end."""
         # One at a time: `encode_batch` starts threads of its own, whatever the caller's limit.
-        each = [self._tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
+        each = [self._encode(text, add_special_tokens=False).ids for text in texts]
         return np.fromiter(chain.from_iterable(each), np.int32), np.cumsum([0, *map(len, each)])
 
     def framed(self, ids: Int32s) -> Int32s:

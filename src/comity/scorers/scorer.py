@@ -1,6 +1,7 @@
 """What a scorer is, at run time and as stored."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -30,7 +31,17 @@ class Part:
     kind: str
     settings: dict[str, Any]
     arrays: dict[str, NDArray[Any]]
-    graph: bytes = b""
+    graph: bytes | Path = b""  # ONNX. That of the bundled model stays in its file until it is run.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Part, (self.kind, self.settings, self.arrays, self.graph_bytes())
+
+    @property
+    def graph_size(self) -> int:
+        return self.graph.stat().st_size if isinstance(self.graph, Path) else len(self.graph)
+
+    def graph_bytes(self) -> bytes:
+        return self.graph.read_bytes() if isinstance(self.graph, Path) else self.graph
 
     def number(self, name: str, lowest: int, highest: int) -> int:
         value = self.settings.get(name)

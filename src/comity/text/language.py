@@ -7,18 +7,20 @@ very short comments never ask for.
 
 from __future__ import annotations
 
-import io
 import lzma
 import re
+import struct
 import threading
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cache, lru_cache
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 def _set(words: str) -> frozenset[str]:
@@ -74,6 +76,10 @@ _LATIN = "a-zA-Z\u00c0-\u02af\u1d00-\u1eff"
 _LATIN_WORD = re.compile(f"[{_LATIN}][{_LATIN}']*")
 _OTHER_LETTER = re.compile(rf"[^\W\d_{_LATIN}]")
 _GREEK, _CYRILLIC = re.compile("[\u0370-\u03ff]"), re.compile("[\u0400-\u052f]")
+
+_ZIP_MEMBER = struct.Struct(
+    "<26xHH"
+)  # Its header, which ends with the sizes of its name and its extra field.
 
 _loading = threading.Lock()
 
@@ -173,14 +179,27 @@ def _rank(sample: str) -> list[tuple[str, float]]:
 def _identifier() -> Any:
     from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
 
-    # Its own loader unpacks 68 MB into a temporary file, for which a read-only container has no room.
-    with np.load(io.BytesIO(lzma.decompress((MODEL_DIR / MODEL_FILE).read_bytes()))) as model:
-        return LanguageIdentifier(
-            model["ptc"],
-            model["pc"],
-            model["classes"].tolist(),
-            model["nextmove"].data,
-            model["out_feat"].data,
-            norm_probs=True,
-            tk_row=model["nextmove_row"].data,
-        )
+    model = _unpacked(MODEL_DIR / MODEL_FILE)
+    return LanguageIdentifier(
+        model["ptc"],
+        model["pc"],
+        model["classes"].tolist(),
+        model["nextmove"].data,
+        model["out_feat"].data,
+        norm_probs=True,
+        tk_row=model["nextmove_row"].data,
+    )
+
+
+def _unpacked(path: Path) -> dict[str, NDArray[Any]]:
+    """Read the arrays of an `.npz.xz` file in one pass, each straight into its place.
+
+    NumPy would need a second copy of all 68 MB. The identifier's own loader puts that in a temporary file,
+    for which a read-only container has no room.
+    """
+    arrays = {}
+    with lzma.open(path) as stream:
+        while (header := stream.read(_ZIP_MEMBER.size)).startswith(b"PK\x03\x04"):
+            name, _ = map(stream.read, _ZIP_MEMBER.unpack(header))
+            arrays[name.decode().removesuffix(".npy")] = np.lib.format.read_array(stream)
+    return arrays

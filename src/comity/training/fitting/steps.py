@@ -43,7 +43,7 @@ class Steps:
 
 
 def digest(part: Part) -> str:
-    state = hashlib.sha256(repr(part.settings).encode() + part.graph)
+    state = hashlib.sha256(repr(part.settings).encode() + part.graph_bytes())
     for _, array in sorted(part.arrays.items()):  # A stored part's arrays come in any order.
         state.update(np.ascontiguousarray(array).data)
     return state.hexdigest()
