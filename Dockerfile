@@ -8,7 +8,7 @@ USER comity
 WORKDIR /data
 VOLUME /data
 
-# The install has compiled the kernels for this kind of processor. This compiles any that it could not.
+# The install has compiled the kernels, on x86 for any CPU with AVX2. This compiles any that it could not.
 ENV NUMBA_CACHE_DIR=/home/comity/kernels
 RUN comity compile
 

@@ -1,6 +1,7 @@
 """Compiles the kernels into the wheel, so that the first run after an install does not wait for them."""
 
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,9 @@ class CompileKernels(BuildHookInterface):
         # An isolated build finds its own packages through PYTHONPATH.
         paths = filter(None, [str(Path(self.root, "src")), os.environ.get("PYTHONPATH")])
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+        portable = runpy.run_path(str(Path(self.root, "src/comity/compiling/portable.py")))
+        if portable["runs_here"]() and "NUMBA_CPU_NAME" not in environment:
+            environment |= portable["ENVIRONMENT"]
         if version != "editable":  # An editable install keeps them in the source tree's own cache.
             environment["NUMBA_CACHE_DIR"] = self._cache.name
         command = [sys.executable, "-B", "-P", "-m", "comity.compiling.warmup"]

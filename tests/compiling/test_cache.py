@@ -11,7 +11,7 @@ import numba
 import pytest
 
 from comity import ComityError
-from comity.compiling import cache
+from comity.compiling import cache, portable
 
 pytestmark = pytest.mark.usefixtures("folders")
 
@@ -83,6 +83,17 @@ def test_shipped_kernels_that_do_not_fit_are_compiled_again(
     monkeypatch.setattr(owner, name, value)
     assert compiles(install())
     assert not compiles(install())
+
+
+@pytest.mark.parametrize("fits", [True, False])
+def test_portable_kernels_are_used_on_every_cpu_that_runs_them(install, monkeypatch, fits):
+    codegen = cache.cpu_target.target_context.codegen()
+    platform, *_ = codegen.magic_tuple()
+    with monkeypatch.context() as builder:
+        builder.setattr(type(codegen), "magic_tuple", lambda _: (platform, *portable.ENVIRONMENT.values()))
+        assert compiles(install())
+    monkeypatch.setattr(cache, "_portable_runs_here", lambda: fits)
+    assert compiles(install()) != fits
 
 
 @pytest.mark.parametrize(

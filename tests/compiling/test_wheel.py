@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
-from comity.compiling import cache
+from comity.compiling import cache, portable
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = cache._SHIPPED.relative_to(cache._PACKAGE.parent).as_posix()
@@ -31,8 +31,9 @@ def build(tmp_path):
         (package.parent / "__init__.py").touch()
         (package / "__init__.py").touch()
         (package / "warmup.py").write_text(warmup)
+        shutil.copy(portable.__file__, package)
         wheels = list(WheelBuilder(str(tmp_path)).build(directory=str(tmp_path / "dist"), **options))
-        assert {file.name for file in package.iterdir()} == {"__init__.py", "warmup.py"}
+        assert {file.name for file in package.iterdir()} == {"__init__.py", "portable.py", "warmup.py"}
         return wheels
 
     return run
@@ -58,3 +59,10 @@ def test_an_editable_install_compiles_into_the_usual_cache(build, capfd, monkeyp
         hooks_only=True,
     )
     assert "Cache: None" in capfd.readouterr().out
+
+
+@pytest.mark.skipif(not portable.runs_here(), reason="needs a CPU with AVX2")
+def test_kernels_are_built_for_the_portable_level(build, capfd, monkeypatch):
+    monkeypatch.delenv("NUMBA_CPU_NAME", raising=False)
+    build("import os; print('For', os.environ['NUMBA_CPU_NAME'])", versions=["editable"], hooks_only=True)
+    assert "For x86-64-v3" in capfd.readouterr().out

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from inspect import getfile
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +24,11 @@ from numba.core import config, serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 from comity.atomic import replacing
+from comity.compiling import portable
 from comity.errors import ComityError
 
 _PACKAGE = Path(__file__).parents[1]
@@ -41,6 +44,9 @@ SHARED_SOURCES = (
 )
 """A kernel may use code and tables from these files, and from the modules in its own folder."""
 
+_MARKER = "full-{}"
+
+_portable_runs_here = cache(portable.runs_here)
 _filling = ContextVar("filling", default=False)
 
 
@@ -48,15 +54,15 @@ class KernelCache(NullCache):  # type: ignore[misc]
     """The files of one function: one for each list of argument types."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._name = function.__name__
+        self._name = f"{function.__name__}-{{}}.nbc"
         # Read now, since the files may be edited or upgraded before the function is first called.
         sources = _digest(_PACKAGE, *SHARED_SOURCES), _digest(Path(getfile(function)).parent, "*.py")
         self._identity = (sources, function.__module__, function.__qualname__)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
-        name = self._file_name(sig)
-        for folder, content in _copies(name):
+        # Numba's own cache imports all of its library here, which only compiling needs: 40 MB and 0.3 s.
+        rtsys.initialize(target_context)
+        for folder, name, content in _copies(self._name, self._identity, sig):
             try:
                 compiled = CompileResult._rebuild(target_context, *serialize.loads(zlib.decompress(content)))
             except Exception:  # The file is damaged, which zlib's checksum shows, or it does not load here.
@@ -71,10 +77,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def save_overload(self, sig: Any, compiled: Any) -> None:
         if not compiled.library.has_dynamic_globals:  # Such code holds addresses in this process.
-            _keep(self._file_name(sig), zlib.compress(serialize.dumps(compiled._reduce()), level=1))
-
-    def _file_name(self, sig: Any) -> str:
-        return f"{self._name}-{_key(self._identity, sig)}.nbc"
+            content = zlib.compress(serialize.dumps(compiled._reduce()), level=1)
+            _keep(self._name.format(_keys(self._identity, sig)[0]), content)
 
 
 @contextmanager
@@ -87,18 +91,18 @@ def filling() -> Iterator[None]:
     try:
         yield
         if not is_full():
-            _keep(_marker_name(), b"")
+            _keep(_MARKER.format(_keys(_all_sources())[0]), b"")
     finally:
         _filling.reset(before)
 
 
 def is_full() -> bool:
     """Whether `filling` has succeeded for this version of Comity, on a machine like this one."""
-    return any(_copies(_marker_name()))
+    return any(_copies(_MARKER, _all_sources()))
 
 
-def _marker_name() -> str:
-    return f"full-{_key(_digest(_PACKAGE, '**/*.py', *SHARED_SOURCES))}"
+def _all_sources() -> str:
+    return _digest(_PACKAGE, "**/*.py", *SHARED_SOURCES)
 
 
 def _cache_folders() -> list[Path]:
@@ -108,10 +112,11 @@ def _cache_folders() -> list[Path]:
     return [*chosen, Path(__file__).with_name("__pycache__"), *([own] if own.is_absolute() else [])]
 
 
-def _copies(name: str) -> Iterator[tuple[Path, bytes]]:
-    for folder in (_SHIPPED, *_cache_folders()):
+def _copies(pattern: str, *particulars: object) -> Iterator[tuple[Path, str, bytes]]:
+    """Yield the folder, name and content of each file that fits. `pattern` has a place for the key."""
+    for name, folder in product(map(pattern.format, _keys(*particulars)), (_SHIPPED, *_cache_folders())):
         with suppress(OSError):
-            yield folder, (folder / name).read_bytes()
+            yield folder, name, (folder / name).read_bytes()
 
 
 def _write(name: str, content: bytes, folders: Iterable[Path]) -> None:
@@ -143,13 +148,15 @@ def _keep(name: str, content: bytes) -> None:
         _warn_once(problem)
 
 
-def _key(*particulars: object) -> str:
+def _keys(*particulars: object) -> list[str]:
+    """The key of code for this CPU and then, if that runs here and no CPU was named, of portable code."""
+    platform, *cpu = cpu_target.target_context.codegen().magic_tuple()  # The CPU's name and its features.
+    cpus = [cpu, [portable.LEVEL, ""]] if config.CPU_NAME is None and _portable_runs_here() else [cpu]
     compiler = (
         (sys.implementation.cache_tag, getattr(sys, "abiflags", ""), numba.__version__, llvmlite.__version__),
-        cpu_target.target_context.codegen().magic_tuple(),  # The platform, the CPU and its features.
-        (bool(config.BOUNDSCHECK), int(config.OPT)),
+        (platform, bool(config.BOUNDSCHECK), int(config.OPT)),
     )
-    return hashlib.sha256(repr((compiler, particulars)).encode()).hexdigest()[:24]
+    return [hashlib.sha256(repr((compiler, each, particulars)).encode()).hexdigest()[:24] for each in cpus]
 
 
 @cache
