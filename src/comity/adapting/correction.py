@@ -48,15 +48,9 @@ class Correction:
         return replace(model, stages=stages, parts=[*model.parts[:place], self._part(), *model.parts[place:]])
 
     def _part(self) -> Part:
-        words, characters, buckets = NGRAMS
         return Part(
             "linear",
-            {
-                "word_ngrams": words,
-                "character_ngrams": characters,
-                "buckets": buckets,
-                "window": LARGEST_WINDOW,
-            },
+            {**NGRAMS.as_settings(), "window": LARGEST_WINDOW},
             {
                 "rows": np.column_stack([self.scales, self.weights]).astype(np.float32),
                 "bias": np.zeros(len(self.shifts), np.float32),

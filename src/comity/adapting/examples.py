@@ -16,7 +16,8 @@ from comity.text.arrays import Doubles, Floats
 from comity.text.batch import Batch, batches
 from comity.text.tokenising.words import split_batch
 
-NGRAMS = Ngrams(words=2, characters=4, buckets=2**18)
+# On six sites, trigrams alone did as well as 2 to 4 characters, which are three times the work.
+NGRAMS = Ngrams(words=2, characters=3, buckets=2**18, shortest=3)
 _MOST_TEXTS = 200  # Of one comment.
 
 

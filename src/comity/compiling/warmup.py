@@ -104,7 +104,7 @@ def _run_inputs() -> None:
     features.sums(written, _ones(5, 2))
     embedding = Embedding.of(_screen())
     words, offsets = split_batch(batch)
-    count_ngrams(*words, 0, 1, (1, 0, 1))
+    count_ngrams(*words, 0, 1, (1, 0, 1, 2))
     tokens, offsets = tokens_of(embedding.slots, *words, offsets)
     begins, lengths, firsts = windows(offsets, window_of(_WINDOW))
     gather_vectors(begins, lengths, tokens, words.letters, words.bounds, *embedding[1:])

@@ -54,15 +54,9 @@ class LinearLearner(Learner):
         return [self.table.weight]
 
     def export(self) -> Part:
-        words, characters, buckets = self.ngrams
         return Part(
             "linear",
-            {
-                "word_ngrams": words,
-                "character_ngrams": characters,
-                "buckets": buckets,
-                **as_settings(window_of(self.window)),
-            },
+            {**self.ngrams.as_settings(), **as_settings(window_of(self.window))},
             {
                 "rows": np.column_stack([self.idf, floats(self.table.weight * self.factors)]),
                 "bias": floats(self.bias),
@@ -91,7 +85,7 @@ def _tf_idf(
     hashes: Hashes,
     begins: Int64s,
     lengths: Int64s,
-    ngrams: tuple[int, int, int],
+    ngrams: tuple[int, ...],
     idf: Floats,
 ) -> tuple[Floats, Int32s, Int32s]:
     """Return the values, the columns and the row bounds of a matrix with a row for each window."""
