@@ -10,6 +10,8 @@ speed   The rate, latency and CPU time of single comments, beside the library's 
 memory  The worker's memory over 100,000 requests.
 slow    The latency of one caller's single comments while another keeps sending the costliest work. That is
         made of the file's shortest comments among those that reach the model's last stage.
+burst   The same, while 200 comments of 1,800 characters arrive at once.
+workers The memory of each of two workers that it shares with no other process, after 20,000 requests.
 """
 
 import argparse
@@ -23,6 +25,7 @@ import time
 import urllib.request
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import cycle, islice, takewhile
 from pathlib import Path
@@ -37,7 +40,8 @@ from comity.tables.labelled import read_texts
 
 EMPTY, OWN, ANALYZE = "/healthz", "/v1/score", "/v1alpha1/comments:analyze"
 MODERATIONS = "/v1/moderations"
-PARTS = ("speed", "memory", "slow")
+PARTS = ("speed", "memory", "slow", "burst", "workers")
+BURST, BURST_CHARACTERS = 200, 1800
 LENGTH = re.compile(rb"content-length: (\d+).*?\r\n\r\n", re.DOTALL)
 
 
@@ -221,6 +225,50 @@ def measure_slow_work(port: int, probes: Iterator[bytes], texts: list[str], seco
         )
 
 
+def measure_burst(port: int, probes: Iterator[bytes], texts: list[str]) -> None:
+    prose = " ".join(texts)
+    prose *= 1 + BURST * BURST_CHARACTERS // len(prose)
+    burst = [post(OWN, {"text": prose[at * BURST_CHARACTERS :][:BURST_CHARACTERS]}) for at in range(BURST)]
+
+    async def together() -> None:
+        sending = asyncio.create_task(send(port, iter(burst), BURST, costly))
+        await send(port, takewhile(lambda _: not sending.done(), probes), 1, other)
+        await sending
+
+    costly, other = Tally(), Tally()
+    uvloop.run(together())
+    print(
+        f"A burst of {BURST} took {costly.seconds:.1f} s, with {costly.failures} refused. Meanwhile",
+        f"{len(other.latencies)} others waited {1000 * np.median(other.latencies):.1f} ms at the median and",
+        f"{1000 * max(other.latencies):.0f} ms at most, and {other.failures} were refused.\n",
+    )
+
+
+def measure_workers(model: str, requests: Iterator[bytes], connections: int) -> None:
+    with serving("--model", model, "--workers", "2") as (pid, port):
+        uvloop.run(send(port, islice(requests, 20_000), connections, Tally()))
+        for worker in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            sizes = re.findall(
+                r"^Private_\w+: +(\d+)", Path(f"/proc/{worker}/smaps_rollup").read_text(), re.M
+            )
+            print(f"A worker holds {sum(map(int, sizes)) * 1024 / 1e6:.0f} MB that are not shared.")
+
+
+@contextmanager
+def serving(*options: str) -> Iterator[tuple[int, int]]:
+    """Run a server on loopback, and yield its process id and its port."""
+    command = [sys.executable, "-m", "comity", "serve", "--host", "127.0.0.1", "--port", "0"]
+    with subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stderr is not None
+            while not (line := server.stderr.readline()).startswith("Serving on"):
+                if not line or line.startswith("Error"):
+                    sys.exit(f"The server did not start. {line}")
+            yield server.pid, int(line.rpartition(":")[2])
+        finally:
+            server.terminate()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("comments", type=Path)
@@ -228,27 +276,23 @@ def main() -> None:
     parser.add_argument("--connections", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=6, help="for each route; a third for slow work")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--burst", type=Path, help="the comments that the burst is made of")
     arguments = parser.parse_args()
 
     texts = [text for text in read_texts(arguments.comments) if 0 < len(text.encode()) <= COMMENT_BYTES]
     requests = requests_by_route(texts)
-    command = [sys.executable, "-m", "comity", "serve", "--model", arguments.model]
-    command += ["--host", "127.0.0.1", "--port", "0", "--workers", "1"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stderr is not None
-            while not (line := server.stderr.readline()).startswith("Serving on"):
-                print(line or sys.exit("The server did not start."), end="", file=sys.stderr)
-            port = int(line.rpartition(":")[2])
-            uvloop.run(send(port, islice(requests[OWN], 2000), arguments.connections, Tally()))  # Warm-up.
-            if "speed" in arguments.parts:
-                measure_speed(port, requests, texts, server.pid, arguments)
-            if "memory" in arguments.parts:
-                measure_memory(port, requests, arguments.connections, server.pid)
-            if "slow" in arguments.parts:
-                measure_slow_work(port, requests[ANALYZE], texts, arguments.seconds / 3)
-        finally:
-            server.terminate()
+    with serving("--model", arguments.model) as (pid, port):
+        uvloop.run(send(port, islice(requests[OWN], 2000), arguments.connections, Tally()))  # Warm-up.
+        if "speed" in arguments.parts:
+            measure_speed(port, requests, texts, pid, arguments)
+        if "memory" in arguments.parts:
+            measure_memory(port, requests, arguments.connections, pid)
+        if "slow" in arguments.parts:
+            measure_slow_work(port, requests[ANALYZE], texts, arguments.seconds / 3)
+        if "burst" in arguments.parts:
+            measure_burst(port, requests[OWN], read_texts(arguments.burst or arguments.comments))
+    if "workers" in arguments.parts:
+        measure_workers(arguments.model, requests[OWN], arguments.connections)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ import uvicorn
 from comity.model import storage
 from comity.server.app import create_app
 from comity.server.loading import Served, load_served
-from comity.server.protocols.review.upkeep import upkeep
+from comity.server.protocols.review import upkeep
 from comity.server.running import listen
 from comity.server.settings import Settings
 from comity.server.transport.connection import Connection
@@ -78,7 +78,9 @@ def hooked(served):
 def serving(settings, served):
     listener = listen(replace(settings, port=0))
     settings = replace(settings, port=listener.getsockname()[1])
-    with upkeep(settings) if settings.review else nullcontext():
+    if settings.review:
+        upkeep.prepare(settings)
+    with upkeep.running(settings) if settings.review else nullcontext():
         app = create_app(settings, replace(served))  # A copy, since a policy is applied in place.
         server = uvicorn.Server(uvicorn.Config(app, http=Connection, log_config=None, access_log=False))
         threading.Thread(target=server.run, args=([listener],), daemon=True).start()

@@ -263,7 +263,8 @@ def test_a_split_message_is_read_as_one_by_channel_and_in_every_worker(altered, 
         review=True, review_sample=0, feedback_db=str(feedback_db), allow_no_keys=True, policy=str(policy)
     )
     (shared := tmp_path / "shared").mkdir()
-    with upkeep.upkeep(settings), ExitStack() as stack:
+    upkeep.prepare(settings)
+    with upkeep.running(settings), ExitStack() as stack:
         workers = [stack.enter_context(TestClient(create_app(settings, altered(), shared))) for _ in range(2)]
 
         def send(id, text, author="bob", channel="games"):

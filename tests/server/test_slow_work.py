@@ -5,11 +5,19 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from comity.model import storage
+from comity.model.routing import Band
 from comity.server import batching
-from comity.server.batching import Batcher
+from comity.server.batching import Batcher, CheapestFirst
+from comity.server.errors import APIError
+from comity.server.loading import Served
+from comity.server.metrics import Metrics
+from comity.server.scoring import Scoring
 from comity.tables.table import CHUNK_ROWS
 
 ANALYZE = "/v1alpha1/comments:analyze"
@@ -128,6 +136,69 @@ def test_large_requests_take_turns():
 
     assert asyncio.run(main()) == [["large"] * 100, ["small"] * 2]
     assert order[:4] == ["large", "small"] * 2
+
+
+def test_comments_that_reach_a_costly_stage_hold_up_no_cheap_one_of_any_length(hooked, stall):
+    model = storage.read(storage.BUNDLED)
+    model = replace(model, modes={"balanced": [Band(0.5, 1)] * (len(model.stages) - 1)})
+    served = Served.of(model, "balanced")
+    detector = type(hooked(stall).detector)(served.detector, stall, None)
+
+    async def main():
+        scoring = Scoring(served, Metrics(served.detector.stages, None))
+        burst = [asyncio.create_task(scoring.score(detector, [SLOW * 70])) for _ in range(30)]
+        await asyncio.to_thread(stall.reached.wait, 60)
+        for text in ("Thanks.", "Thanks for the edit. " * 80, "Thanks for the edit. " * 800):
+            [(result, _)] = await asyncio.wait_for(scoring.score(detector, [text]), 30)
+            assert result.stage == model.stages[0].name
+        assert not any(each.done() for each in burst)
+        stall.released.set()
+        return {result.stage for [(result, _)] in await asyncio.gather(*burst)}
+
+    assert asyncio.run(main()) == {model.stages[-1].name}
+
+
+def run_by_cost(monkeypatch, arrivals):
+    """Each job takes its cost in seconds, on a clock of the test's own. More arrive as the first ones run."""
+    clock, order, turn = SimpleNamespace(monotonic=lambda: sum(order)), [], threading.Semaphore(0)
+    monkeypatch.setattr(batching, "time", clock)
+
+    def work(jobs):
+        assert turn.acquire(timeout=60)
+        order.extend(jobs)
+        return jobs
+
+    async def main():
+        batcher, requests = CheapestFirst(work, batch_cost=0, seconds=10, threads=1), []
+        for costs in arrivals:
+            requests += [asyncio.create_task(batcher.run([(cost, cost)])) for cost in costs]
+            await asyncio.sleep(0.01)
+            done = len(order)
+            turn.release()
+            while len(order) == done:
+                await asyncio.sleep(0.01)
+            await asyncio.sleep(0.01)
+        refused_so_far = sum(each.done() and isinstance(each.exception(), APIError) for each in requests)
+        turn.release(len(requests))
+        await asyncio.gather(*requests, return_exceptions=True)
+        return order, refused_so_far
+
+    return asyncio.run(main())
+
+
+def test_the_cheapest_job_goes_first(monkeypatch):
+    assert run_by_cost(monkeypatch, [[2, 4, 3], [1]]) == ([2, 3, 1, 4], 0)
+
+
+def test_a_job_that_would_wait_too_long_is_refused_at_once_but_a_cheaper_one_is_not(monkeypatch):
+    order, refused = run_by_cost(monkeypatch, [[4], [2] * 12 + [1]])
+    assert refused >= 3
+    assert order[:2] == [4, 1]
+
+
+def test_a_job_that_cheaper_ones_keep_passing_is_given_up(monkeypatch):
+    order, refused = run_by_cost(monkeypatch, [[4, 4, 9], [4], [4], [4]])
+    assert (order, refused) == ([4] * 5, 1)
 
 
 def test_a_full_queue_gives_503_and_leaves_the_others_open(serve, hooked, stall):

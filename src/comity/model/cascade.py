@@ -62,7 +62,7 @@ class Cascade:
         return np.concatenate(scores), np.concatenate(stages)
 
     def _run(self, batch: Batch, threads: int) -> Answers:
-        scores, stages = self.reading.score(batch, partial(self._route, threads), len(self.stages))
+        scores, stages = self.reading.score(batch, partial(self.route, threads), len(self.stages))
         if self._added:
             logits = np.hstack([run_scorer(scorer, batch, threads) for scorer in self._added])
             scores = np.hstack(
@@ -70,7 +70,8 @@ class Cascade:
             )
         return scores, stages
 
-    def _route(self, threads: int, texts: Batch, passing: Passing | None) -> Answers:
+    def route(self, threads: int, texts: Batch, passing: Passing | None = None) -> Answers:
+        """Score texts that `reading` has cut."""
         logits = np.empty((texts.size, self.stages[-1].weights.shape[1]), np.float32)
 
         def answer(index: int, rows: Rows) -> Floats:

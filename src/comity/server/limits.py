@@ -22,6 +22,8 @@ COMMENT_BYTES = 20_480
 CONNECTIONS = 65_536
 """The limit on open files is raised this far, where the system allows it."""
 REQUESTS_IN_FLIGHT = 1_024
+SECONDS_TO_WAIT = 20
+"""A costly comment that would wait longer for its turn is refused."""
 BYTES_IN_FLIGHT = 32_000_000
 SMALL_BODY_BYTES = 64_000
 """A body up to this size does not count towards `BYTES_IN_FLIGHT`, so uploads cannot crowd out comments."""

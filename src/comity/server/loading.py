@@ -14,6 +14,7 @@ from comity.detector import Detector
 from comity.model import storage
 from comity.model.labels import Label
 from comity.model.model import Model
+from comity.model.workload import Workload
 from comity.policy.file import PolicySource, read_policy
 from comity.server.protocols.openai.categories import Categories
 from comity.server.protocols.perspective import scale
@@ -34,6 +35,7 @@ class Served:
     """Each label's mapping to Perspective's scale."""
     scale_is_fitted: bool
     categories: Categories
+    workload: Workload
 
     @classmethod
     def of(cls, model: Model, mode: str) -> Self:
@@ -47,6 +49,7 @@ class Served:
             scale.curves(model, mode),
             bool(model.perspective_scale.get(mode)),
             Categories(model.labels),
+            Workload(model, mode),
         )
         served.apply(None)
         return served

@@ -1,40 +1,36 @@
 """Starting and stopping the server's processes."""
 
 import gc
-import multiprocessing
 import os
 import signal
 import socket
 import sys
-import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from ipaddress import ip_address
+from logging.config import dictConfig
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import uvicorn
 from fastapi import FastAPI
-from pydantic import TypeAdapter
-from uvicorn.supervisors import Multiprocess
 
 from comity.bridges.community import Community
 from comity.errors import ComityError, InputError
 from comity.model import storage
 from comity.review import store
 from comity.review.learning import models
-from comity.server import limits
+from comity.server import limits, metrics, workers
 from comity.server.app import create_app
-from comity.server.errors import log
 from comity.server.loading import Served, compile_in_another_process, load_served
 from comity.server.policies import blocking_described
-from comity.server.protocols.review.upkeep import upkeep
+from comity.server.protocols.review import upkeep
 from comity.server.settings import Settings
 from comity.server.transport.connection import Connection
 
-_SETTINGS_VARIABLE = "_COMITY_WORKER_SETTINGS"
-_SHARED_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -60,78 +56,59 @@ def run(settings: Settings) -> None:
         for line in Community(settings.bridges, settings.review_page).described():
             print(line, file=sys.stderr)
         if settings.review:
-            cleanup.enter_context(upkeep(settings))
+            upkeep.prepare(settings)
         _allow_many_connections()
         # Uvicorn raises the signal again when it has finished the requests in flight.
         cleanup.enter_context(_on_stop_signals(sys.exit))
         print("Loading the model.", file=sys.stderr, flush=True)
-        compile_in_another_process(_model_in_use(settings), settings.policy)
-        # With several workers this one is not served, but it has checked the model.
-        app: FastAPI | str = _warm_app(settings, None, announce=True)
-        if settings.workers > 1:
-            os.environ[_SHARED_VARIABLE] = cleanup.enter_context(TemporaryDirectory(prefix="comity-"))
-            os.environ[_SETTINGS_VARIABLE] = TypeAdapter(Settings).dump_json(settings).decode()
-            app = f"{__name__}:{worker_app.__name__}"
-        config = uvicorn.Config(
-            app,
-            factory=isinstance(app, str),
-            workers=settings.workers,
-            http=Connection,
-            ws="none",
-            log_config=_LOGGING,
-            access_log=False,  # It would show query strings, and so keys.
-            server_header=False,
-            timeout_keep_alive=75,  # Longer than proxies keep an idle connection.
-            timeout_graceful_shutdown=limits.SECONDS_TO_SEND + 30,
-            timeout_worker_healthcheck=60,
-        )
+        compile_in_another_process(model := _model_in_use(settings), settings.policy)
+        served = _loaded(model)
+        app = create_app(settings, served)  # With several workers it is not served, but has been checked.
+        _announce(settings, served)
+        dictConfig(_LOGGING)
         print(f"Serving on {settings.url}", file=sys.stderr, flush=True)
-        if settings.workers > 1:
-            _Supervisor(config, [listener]).run()
-        else:
-            uvicorn.Server(config).run([listener])
+        if settings.workers == 1:
+            with upkeep.running(settings) if settings.review else nullcontext():
+                _serve(app, listener)
+            return
+        shared = Path(cleanup.enter_context(TemporaryDirectory(prefix="comity-")))
+        gc.freeze()  # A collection in a worker would write to every object, and so copy it.
+        worker = partial(_work, settings, listener, shared, {model: served} if workers.FORKED else {})
+        workers.supervise([partial(_keep_up, settings)] * settings.review + [worker] * settings.workers)
 
 
-class _Supervisor(Multiprocess):
-    """Says when it replaces a worker, which uvicorn logs only among its routine messages."""
-
-    def keep_subprocess_alive(self) -> None:
-        before = list(self.processes)
-        for worker in before:
-            # While this process holds the worker's end too, a ping of a dying worker waits its full minute.
-            worker.child_conn.close()
-        super().keep_subprocess_alive()
-        for worker in before:
-            if worker not in self.processes:
-                code = worker.exitcode or 0
-                cause = f"signal {-code}" if code < 0 else f"exit status {code}"
-                log.error("Worker %d died, with %s. Another is starting.", worker.pid, cause)
+def _work(settings: Settings, listener: socket.socket, shared: Path, inherited: dict[str, Served]) -> None:
+    metrics.record_in(shared)
+    model = _model_in_use(settings)
+    _serve(create_app(settings, inherited.get(model) or _loaded(model), shared), listener)
 
 
-def worker_app() -> FastAPI:
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
-    settings = TypeAdapter(Settings).validate_json(os.environ[_SETTINGS_VARIABLE])
-    return _warm_app(settings, Path(os.environ[_SHARED_VARIABLE]))
+def _keep_up(settings: Settings) -> None:
+    dictConfig(_LOGGING)
+    with upkeep.running(settings):
+        while True:
+            time.sleep(1)
 
 
-def _stop_with_parent() -> None:
-    """A parent that is killed cannot stop its workers, which would keep the port."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        signal.raise_signal(signal.SIGTERM)
+def _serve(app: FastAPI, listener: socket.socket) -> None:
+    gc.freeze()  # A full collection would otherwise walk all of Numba, and stall every request meanwhile.
+    config = uvicorn.Config(
+        app,
+        http=Connection,
+        ws="none",
+        log_config=_LOGGING,
+        access_log=False,  # It would show query strings, and so keys.
+        server_header=False,
+        timeout_keep_alive=75,  # Longer than proxies keep an idle connection.
+        timeout_graceful_shutdown=limits.SECONDS_TO_SEND + 30,
+    )
+    uvicorn.Server(config).run([listener])
 
 
-def _warm_app(settings: Settings, shared: Path | None, announce: bool = False) -> FastAPI:
+def _loaded(model: str) -> Served:
     # There is nothing to finish yet, and an exception raised inside the compiler's callbacks would be lost.
     with _on_stop_signals(os._exit):
-        served = load_served(_model_in_use(settings))
-    app = create_app(settings, served, shared)
-    if announce:
-        _announce_gaps(served)
-        if settings.bridges.act:
-            print(blocking_described(settings, served), file=sys.stderr)
-    gc.freeze()  # A full collection would otherwise walk all of Numba, and stall every request meanwhile.
-    return app
+        return load_served(model)
 
 
 def _model_in_use(settings: Settings) -> str:
@@ -143,7 +120,7 @@ def _model_in_use(settings: Settings) -> str:
     return settings.model
 
 
-def _announce_gaps(served: Served) -> None:
+def _announce(settings: Settings, served: Served) -> None:
     undetected = ", ".join(served.categories.undetected)
     print(
         f"/v1/moderations does not detect these categories, and always says false: {undetected}.",
@@ -155,6 +132,8 @@ def _announce_gaps(served: Served) -> None:
             "approximate. Fit one with scripts/fit_perspective_scale.py.",
             file=sys.stderr,
         )
+    if settings.bridges.act:
+        print(blocking_described(settings, served), file=sys.stderr)
 
 
 @contextmanager

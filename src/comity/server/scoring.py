@@ -1,11 +1,13 @@
 """The model that is being served, and the queues in front of it.
 
-Scoring cannot be interrupted, and one text can cost a thousand times another of its length. So work is queued
-by the most that it could cost. Each queue has its own threads, so nothing waits behind a far larger job.
+Scoring cannot be interrupted, and one text can cost a thousand times another of its length. So each kind of
+work has a queue with threads of its own. A comment that is likely to reach a costly stage moves on to a queue
+in which the cheapest goes first.
 """
 
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
 
 from comity.conversations.runs import Line
@@ -13,9 +15,10 @@ from comity.detector import Detector
 from comity.explaining.spans import Span
 from comity.results import MessageResult, Result
 from comity.server import limits
-from comity.server.batching import Batcher
+from comity.server.batching import Batcher, CheapestFirst
 from comity.server.loading import Served
 from comity.server.metrics import Metrics
+from comity.text.batch import Batch
 from comity.text.language import foreign_language
 
 # Costs are in characters. Each text adds this many, since a network spends a millisecond on even a short one.
@@ -23,6 +26,7 @@ _COST_OF_A_TEXT = 100
 _SHORT = 2_000
 _SLICE = 8_000
 _LINES_IN_A_TURN = 16
+_TURN = 40_000  # The forecast microseconds of one batch.
 
 Scored = tuple[Result, str | None]
 """A verdict, and the language that was identified."""
@@ -44,8 +48,9 @@ class Scoring:
     def __init__(self, served: Served, metrics: Metrics) -> None:
         self.served = served
         self._metrics = metrics
-        self._short = Batcher(self._score, batch_cost=30_000, queue_cost=400_000, threads=3)
-        self._long = Batcher(self._score, batch_cost=30_000, queue_cost=2_000_000)
+        self._short = Batcher(self._score_if_cheap, batch_cost=30_000, queue_cost=400_000, threads=3)
+        self._long = Batcher(self._score_if_cheap, batch_cost=30_000, queue_cost=2_000_000)
+        self._costly = CheapestFirst(self._score, batch_cost=_TURN, seconds=limits.SECONDS_TO_WAIT, threads=2)
         self._lists = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
         self._huge = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
         self._runs = Batcher(_call_each, batch_cost=0, queue_cost=8_000_000, threads=2)
@@ -67,13 +72,16 @@ class Scoring:
         `identify` is called on each comment, off the event loop.
         """
         slices = list(_slices(detector, comments, sentences, identify))
-        if not bulk and len(slices) == 1 and slices[0][1] <= _SHORT:
-            queue = self._short
-        elif any(len(text) > limits.COMMENT_BYTES for text in comments):
-            queue = self._huge
+        if any(len(text) > limits.COMMENT_BYTES for text in comments):
+            answers = await self._huge.run(slices)
+        elif bulk or len(slices) != 1 or (slices[0][1] > _SHORT and len(slices[0][0].texts) > 1):
+            answers = await self._lists.run(slices)
         else:
-            queue = self._lists if bulk or len(comments) + len(sentences) > 1 else self._long
-        return [scored for answer in await queue.run(slices) for scored in answer]
+            (answer,) = await (self._short if slices[0][1] <= _SHORT else self._long).run(slices)
+            answers = (
+                await self._costly.run([(slices[0][0], answer)]) if isinstance(answer, int) else [answer]
+            )
+        return list(chain.from_iterable(answers))
 
     async def score_lines(
         self, detector: Detector, lines: Sequence[Line], identify: Identify | None = foreign_language
@@ -102,6 +110,18 @@ class Scoring:
         short = all(len(text) <= _SHORT for text in comments)
         queue = self._short_explanations if short else self._long_explanations
         return await queue.run([((method, text), _cost(text)) for text in comments])
+
+    def _score_if_cheap(self, slices: list[_Slice]) -> list[list[Scored] | int]:
+        """Return the verdicts of the cheapest slices that fit one turn, and the others' forecast costs."""
+        workload, batch = self.served.workload, Batch.of([text for each in slices for text in each.texts])
+        if 1e6 * workload.most_seconds(batch) <= _TURN:
+            return [*self._score(slices)]
+        seconds = iter(workload.seconds(batch).tolist())
+        costs = [round(1e6 * sum(islice(seconds, len(each.texts)))) for each in slices]
+        order = sorted(range(len(slices)), key=costs.__getitem__)
+        cheap = order[: bisect(list(accumulate(sorted(costs))), _TURN)]
+        scored = dict(zip(cheap, self._score([slices[at] for at in cheap]), strict=True)) if cheap else {}
+        return [scored.get(at, cost) for at, cost in enumerate(costs)]
 
     def _score(self, slices: list[_Slice]) -> list[list[Scored]]:
         texts: dict[Detector, list[str]] = {}

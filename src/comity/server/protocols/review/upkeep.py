@@ -20,22 +20,27 @@ _LONGEST_RETRY_SECONDS = 300.0
 _SECONDS_AFTER_A_FAULT = 5.0
 
 
-@contextmanager
-def upkeep(settings: Settings) -> Iterator[None]:
-    """Get the database ready for workers, and look after it while the block runs."""
+def prepare(settings: Settings) -> None:
+    """Get the database ready for workers."""
     path = Path(settings.feedback_db)
     store.prepare(path)
     models.start_with(path, settings.model)
     workers.forget_dead(path)
+    if webhook := _webhook(settings):
+        webhook.start()
+    _announce(settings, path)
+
+
+@contextmanager
+def running(settings: Settings) -> Iterator[None]:
+    """Look after the database while the block runs."""
+    path = Path(settings.feedback_db)
     with ExitStack() as stack:
         stack.enter_context(store.kept_open(path))
         if (days := settings.review_expire_days) is not None:
             stack.enter_context(repeating(lambda: _expire(path, days)))
-        if settings.webhook and settings.webhook_secret:
-            webhook = Webhook(path, settings.webhook, settings.webhook_secret)
-            webhook.start()
+        if webhook := _webhook(settings):
             stack.enter_context(repeating(_Deliverer(webhook)))
-        _announce(settings, path)
         yield
 
 
@@ -75,6 +80,11 @@ class _Deliverer:
         self._retry = min(2 * self._retry, _LONGEST_RETRY_SECONDS)
         log.warning("The webhook failed: %s. The next try is in %d s.", delivery.error, self._retry)
         return self._retry
+
+
+def _webhook(settings: Settings) -> Webhook | None:
+    url, secret = settings.webhook, settings.webhook_secret
+    return Webhook(Path(settings.feedback_db), url, secret) if url and secret else None
 
 
 def _expire(path: Path, days: float) -> float:
