@@ -5,9 +5,11 @@ from dataclasses import asdict
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 import comity
 from comity.text import language
+from comity.text.identifier import Identifier
 from comity.text.language import foreign_language, language_of, unmeasured_language
 
 SPANISH = "Muchas gracias por la respuesta, pero creo que este artículo necesita más fuentes."
@@ -111,3 +113,26 @@ def test_is_safe_between_threads():
     codes, texts = zip(*FOREIGN * 20, strict=True)
     with ThreadPoolExecutor(4) as pool:
         assert tuple(pool.map(foreign_language, texts)) == codes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "?",
+        "MUCHAS GRACIAS POR TODO",
+        "Ово је добро, dobro",
+        "这个页面很好" * 30,
+        "na na na \ud800 né",
+    ],
+)
+def test_the_kernel_gives_py3langids_own_probabilities(text, identifiers):
+    own, theirs = identifiers
+    assert dict(zip(own.languages, own.probabilities(text), strict=True)) == pytest.approx(
+        dict(theirs.rank(text)), abs=1e-4
+    )
+
+
+@pytest.fixture(scope="module")
+def identifiers():
+    return Identifier.load(), LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -28,6 +28,7 @@ from comity.scorers.router import EMBEDDING
 from comity.scorers.scorer import Part
 from comity.scorers.wordpiece_bert import Tokeniser
 from comity.text.batch import Batch
+from comity.text.identifier import Identifier
 from comity.text.language import language_of
 from comity.text.sentences import sentences_of
 from comity.text.tokenising.characters import gather_characters, gather_spellings
@@ -51,6 +52,7 @@ def compile_kernels() -> None:
         _run_inputs()
         words_of(_TEXT, join_spaced=True)
         sentences_of(_TEXT)
+        _run_identifier()
 
 
 def warm_up(applied: AppliedPolicy) -> None:
@@ -111,6 +113,13 @@ def _run_inputs() -> None:
     gather_spellings(begins, lengths, words.letters, words.bounds)
     gather_characters(begins, lengths, words.letters)
     pool_each(_ones(len(begins), 1), firsts, window_of(_WINDOW))
+
+
+def _run_identifier() -> None:
+    types = {"nextmove": np.uint32, "nextmove_row": np.uint16, "out_feat": np.int32}
+    model: dict[str, Any] = {name: np.zeros(256, kind) for name, kind in types.items()}
+    model |= {"classes": np.array(["en"]), "ptc": np.zeros((1, 1), np.float16), "pc": _ones(1)}
+    Identifier(model).probabilities(_TEXT)
 
 
 def _screen() -> Part:

@@ -49,14 +49,14 @@ class Rudeness:
         return rude_part
 
     def _is_rude(self, word: str) -> bool:
-        harmless, personal, alone = self._thorough.score(
-            [_HARMLESS.format(word), _PERSONAL.format(word), word]
-        )
+        """Each reading may reach the last stage, so none is made once the answer is known."""
         lines = np.maximum(self._thorough.thresholds, _SLUR_FROM * self._hate)
-        return bool(
-            (harmless >= lines).any()
-            or ((personal >= lines).any() and (personal < lines / 2)[self._hate].all())
-            or (alone.max() >= PLAINLY_TOXIC and (alone < lines / 2)[self._hate].all())
+        readings = (self._thorough.score([frame.format(word)])[0] for frame in (_HARMLESS, _PERSONAL, "{}"))
+        if (next(readings) >= lines).any():
+            return True
+        return any(
+            (scores >= least).any() and (scores < lines / 2)[self._hate].all()
+            for least, scores in zip((lines, PLAINLY_TOXIC), readings, strict=True)
         )
 
     def _is_plainly_rude(self, word: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +32,13 @@ class Scale:
     labels: Sequence[str]
     thresholds: NDArray[np.float64]  # Infinite for a label that is not to be explained.
 
+    @cached_property
+    def _lines(self) -> NDArray[np.float64]:
+        return np.where(np.isfinite(self.thresholds), log_odds(self.thresholds), np.inf)
+
     def read(self, texts: Iterable[str]) -> Readings:
         scores = self.score(texts)
-        margins = np.where(
-            np.isfinite(self.thresholds), log_odds(scores) - log_odds(self.thresholds), -np.inf
-        )
+        margins = log_odds(scores) - self._lines
         labels, rows = margins.argmax(axis=1), np.arange(len(scores))
         return Readings(margins[rows, labels], labels, scores[rows, labels])
 
@@ -46,6 +49,7 @@ class Scale:
         margins, labels, scores = self.read(list(distinct))
         return Readings(margins[rows], labels[rows], scores[rows])
 
+    @cached_property
     def stand_in(self) -> str:
-        """Return what to put in place of a word. A model of someone's own labels may flag the usual one."""
+        """What to put in place of a word. A model of someone's own labels may flag the usual one."""
         return STAND_IN if self.read([STAND_IN]).margins[0] < 0 else " "

@@ -72,7 +72,7 @@ class _Search:
             covered[start:end] = b"\1" * (end - start)
         self._gone = {word for word, span in enumerate(self.words) if covered.find(1, *span) >= 0}
 
-        self._stand_in = quick.stand_in()
+        self._stand_in = quick.stand_in
         self._alone = quick.read_distinct(text[start:end] for start, end in self.words)
         plain = (self._alone.scores >= PLAINLY_TOXIC) & (self._alone.margins >= 0)
         self.plain = set(np.flatnonzero(plain).tolist()) - self._gone

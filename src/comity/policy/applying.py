@@ -60,7 +60,7 @@ class AppliedPolicy:
     @cached_property
     def stand_in(self) -> str:
         review = {label: self.policy.review.get(label, np.inf) for label in self.labels}
-        return self.cascades.scale(self.cascades.first_stage, review, 1).stand_in()
+        return self.cascades.scale(self.cascades.first_stage, review, 1).stand_in
 
     def to_read(self, batch: Batch) -> Batch:
         """Blank the parts that the policy ignores. The other methods take the result."""

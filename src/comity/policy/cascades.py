@@ -1,7 +1,7 @@
 """The cascades of one model in one mode, which all policies over it share."""
 
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ _SURE_PHRASE = 0.9
 """A phrase in a link counts only from this score, because the titles of news stories often come close."""
 _SUSPECT_PHRASE = 0.5
 _MOST_PHRASES = 4  # Of one comment, past the first stage.
+_SCALES_KEPT = 256
 
 
 class Cascades:
@@ -28,6 +29,7 @@ class Cascades:
             model.without_added().labels
         )  # An added label has no say in the others' scores, or in masks.
         self._default_labels = np.flatnonzero([label.default for label in self._own])
+        self._scales = lru_cache(_SCALES_KEPT)(self._scale)
 
     @cached_property
     def model_id(self) -> str:
@@ -72,9 +74,11 @@ class Cascades:
 
     def scale(self, cascade: Cascade, thresholds: dict[str, float], threads: int) -> Scale:
         """Return a scale of the model's own scores, on which only the labels in `thresholds` count."""
-        labels = tuple(self.model.thresholds)
-        limits = np.array([thresholds.get(label, np.inf) for label in labels])
-        return Scale(partial(self._scores, cascade, threads), labels, limits)
+        limits = tuple(thresholds.get(label, np.inf) for label in self.model.thresholds)
+        return self._scales(cascade, limits, threads)
+
+    def _scale(self, cascade: Cascade, limits: tuple[float, ...], threads: int) -> Scale:
+        return Scale(partial(self._scores, cascade, threads), tuple(self.model.thresholds), np.array(limits))
 
     def _scores(self, cascade: Cascade, threads: int, texts: Iterable[str]) -> Floats:
         scores = [self.run(cascade, batch, threads)[0] for batch in batches(texts)]

@@ -7,20 +7,19 @@ very short comments never ask for.
 
 from __future__ import annotations
 
-import lzma
 import re
-import struct
 import threading
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cache, lru_cache
 from itertools import pairwise
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from comity.text.identifier import Identifier
 
 
 def _set(words: str) -> frozenset[str]:
@@ -77,10 +76,6 @@ _LATIN_WORD = re.compile(f"[{_LATIN}][{_LATIN}']*")
 _OTHER_LETTER = re.compile(rf"[^\W\d_{_LATIN}]")
 _GREEK, _CYRILLIC = re.compile("[\u0370-\u03ff]"), re.compile("[\u0400-\u052f]")
 
-_ZIP_MEMBER = struct.Struct(
-    "<26xHH"
-)  # Its header, which ends with the sizes of its name and its extra field.
-
 _loading = threading.Lock()
 
 
@@ -124,6 +119,8 @@ def _is_accented_english(sample: str) -> bool:
 
 def _mixes_scripts(sample: str) -> bool:
     """Whether many words mix Latin, Greek and Cyrillic letters, as a disguise does."""
+    if not (_GREEK.search(sample) or _CYRILLIC.search(sample)):
+        return False
     scripts = [
         (_LATIN_WORD.search(word), _GREEK.search(word), _CYRILLIC.search(word)) for word in sample.split()
     ]
@@ -142,14 +139,17 @@ def _by_common_words(words: list[str]) -> str | None:
 
 def _has_english(text: str) -> bool:
     """Whether a text is English once its disguises are undone, or has an English phrase anywhere."""
+    from comity.text.batch import Batch
+    from comity.text.normalising.cleaning import clean
     from comity.text.tokenising.vocabulary import STANDS_FOR
-    from comity.text.tokenising.words import words_of
+    from comity.text.tokenising.words import spellings, split_batch
 
-    spelled = " ".join(word.text for word in words_of(text) if word.text[0].isalnum())
+    split, offsets = split_batch(clean(Batch.of([text])))
+    spelled = " ".join(word for word in spellings(split, offsets[-1]) if word[0].isalnum())
     words = spelled.encode().translate(STANDS_FOR.data).decode().split()
     if _by_common_words(words) == "en" or not _ABUSE.isdisjoint(words):
         return True
-    return any(
+    return not _ENGLISH.isdisjoint(words) and any(
         not _ENGLISH.isdisjoint(pair) and all(word in _ENGLISH or word in _SHARED for word in pair)
         for pair in pairwise(words)
     )
@@ -157,7 +157,7 @@ def _has_english(text: str) -> bool:
 
 def _identify(sample: str) -> str | None:
     odds: dict[str, float] = defaultdict(float)
-    for code, probability in _rank(sample)[:_CANDIDATES]:
+    for code, probability in _rank(sample):
         code = _CODES.get(code, code)
         odds[code] += probability * _PRIOR_ODDS.get(code, 1.0)
     best, total = max(odds, key=odds.__getitem__), sum(odds.values())
@@ -170,36 +170,17 @@ def _identify(sample: str) -> str | None:
 
 
 def _rank(sample: str) -> list[tuple[str, float]]:
+    """Return the likeliest languages, with their probabilities."""
     with _loading:
         identifier = _identifier()
-    return list(identifier.rank(sample))
+    probabilities = identifier.probabilities(sample)
+    best = np.argsort(-probabilities, kind="stable")[:_CANDIDATES]
+    codes = [identifier.languages[at] for at in best.tolist()]
+    return list(zip(codes, probabilities[best].tolist(), strict=True))
 
 
 @cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
+def _identifier() -> Identifier:
+    from comity.text.identifier import Identifier
 
-    model = _unpacked(MODEL_DIR / MODEL_FILE)
-    return LanguageIdentifier(
-        model["ptc"],
-        model["pc"],
-        model["classes"].tolist(),
-        model["nextmove"].data,
-        model["out_feat"].data,
-        norm_probs=True,
-        tk_row=model["nextmove_row"].data,
-    )
-
-
-def _unpacked(path: Path) -> dict[str, NDArray[Any]]:
-    """Read the arrays of an `.npz.xz` file in one pass, each straight into its place.
-
-    NumPy would need a second copy of all 68 MB. The identifier's own loader puts that in a temporary file,
-    for which a read-only container has no room.
-    """
-    arrays = {}
-    with lzma.open(path) as stream:
-        while (header := stream.read(_ZIP_MEMBER.size)).startswith(b"PK\x03\x04"):
-            name, _ = map(stream.read, _ZIP_MEMBER.unpack(header))
-            arrays[name.decode().removesuffix(".npy")] = np.lib.format.read_array(stream)
-    return arrays
+    return Identifier.load()

@@ -1,0 +1,89 @@
+"""py3langid's model of languages, run in a kernel: naive Bayes on the n-grams that an automaton finds.
+
+The package's own code takes several times as long, and its loader unpacks 68 MB into a temporary file, for
+which a read-only container has no room.
+"""
+
+import lzma
+import struct
+import unicodedata
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.compiling.kernels import kernel
+from comity.text.arrays import Bytes, Doubles, Floats, Int32s
+
+_ZIP_MEMBER = struct.Struct("<26xHH")  # Its header ends with the sizes of its name and its extra field.
+
+
+class Identifier:
+    def __init__(self, model: dict[str, NDArray[Any]]) -> None:
+        # A language with two scripts has two of the model's classes.
+        languages, self._language_of = np.unique(model["classes"], return_inverse=True)
+        self.languages: list[str] = languages.tolist()
+        # Numba has no float16, so a weight's bits index a table.
+        values = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+        automaton = model["nextmove"], model["nextmove_row"], model["out_feat"]
+        self._tables = *automaton, model["ptc"].view(np.uint16), values, model["pc"]
+
+    @classmethod
+    def load(cls) -> Self:
+        from py3langid.langid import MODEL_DIR, MODEL_FILE
+
+        return cls(_unpacked(MODEL_DIR / MODEL_FILE))
+
+    def probabilities(self, text: str) -> Doubles:
+        """Return one for each of `languages`."""
+        plain = unicodedata.normalize("NFC", text.lower() if text.isupper() else text)
+        data = np.frombuffer(plain.encode(errors="surrogatepass"), np.uint8)
+        return np.asarray(np.bincount(self._language_of, _posterior(data, *self._tables)), float)
+
+
+def _unpacked(path: Path) -> dict[str, NDArray[Any]]:
+    """Read the arrays of an `.npz.xz` file in one pass. NumPy would need a second copy of them all."""
+    arrays = {}
+    with lzma.open(path) as stream:
+        while (header := stream.read(_ZIP_MEMBER.size)).startswith(b"PK\x03\x04"):
+            name, _ = map(stream.read, _ZIP_MEMBER.unpack(header))
+            arrays[name.decode().removesuffix(".npy")] = np.lib.format.read_array(stream)
+    return arrays
+
+
+@kernel
+def _posterior(
+    text: Bytes,
+    moves: NDArray[np.uint32],
+    rows: NDArray[np.uint16],
+    ngrams: Int32s,
+    weights: NDArray[np.uint16],
+    values: Floats,
+    priors: Floats,
+) -> Doubles:
+    """An n-gram counts by the logarithm of its count. With none, all classes are as likely."""
+    found, count, state = np.empty(len(text), np.int32), 0, 0
+    for byte in text:
+        state = moves[256 * rows[state] + byte]
+        found[count] = ngrams[state]
+        count += found[count] >= 0
+    scores, posterior = np.zeros(len(priors), np.float32), np.empty(len(priors))
+    for at in range(count):
+        ngram, earlier, times = found[at], 0, 0
+        for other in range(count):  # Texts are short, and this vectorises.
+            same = found[other] == ngram
+            earlier, times = earlier + (same & (other < at)), times + same
+        weight = np.float32(np.log(1 + times))
+        for column in range(0 if earlier else len(scores)):
+            scores[column] += weight * values[weights[ngram, column]]
+    highest, total = -np.inf, 0.0
+    for column in range(len(scores)):
+        posterior[column] = (scores[column] + priors[column]) / np.sqrt(len(text)) if count else 0
+        highest = max(highest, posterior[column])
+    for column in range(len(scores)):
+        posterior[column] = np.exp(posterior[column] - highest)
+        total += posterior[column]
+    for column in range(len(scores)):
+        posterior[column] /= total
+    return posterior
