@@ -9,6 +9,7 @@ from comity.model import storage
 from comity.training import train
 from comity.training.data.examples import classes_of
 from comity.training.fitting import loop
+from comity.training.fitting.checkpoint import shrink
 
 
 @pytest.mark.parametrize(
@@ -98,3 +99,35 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(recipe, train_tiny, toy, 
     resumed = comity.load(train_tiny(recipe, tmp_path / "model", short, resume=True))
     assert len(steps) == 2 * 12 + 1
     np.testing.assert_allclose(resumed.predict_proba(toy.texts), unbroken, atol=1e-5)
+
+
+@pytest.mark.parametrize("recipe", ["screen", "judge"])
+def test_a_shrunken_checkpoint_carries_a_run_on(recipe, train_tiny, toy, monkeypatch, tmp_path):
+    step, steps, work = loop._step, [], tmp_path / "work"
+
+    def interrupted(*arguments):
+        steps.append(None)
+        if len(steps) == 16:
+            raise KeyboardInterrupt
+        return step(*arguments)
+
+    def train(name, **changes):
+        folder = train_tiny(recipe, tmp_path / name, {"epochs": 2, "batch": 32, **changes}, work=work)
+        return comity.load(folder).predict_proba(toy.texts)
+
+    def shrink_all():
+        for file in work.glob(f"{recipe}-*"):
+            size = file.stat().st_size
+            shrink(file, file)
+            assert file.stat().st_size < size / 2
+
+    monkeypatch.setattr(loop, "_step", interrupted)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        train("cut")
+    shrink_all()
+    finished = train("finished")
+    shrink_all()
+    again = train("again", **({"bfloat16": True} if recipe == "judge" else {}))
+    assert len(steps) == 2 * 12 + 1
+    assert np.abs(again - finished).mean() < 0.01

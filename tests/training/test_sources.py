@@ -7,15 +7,20 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
+import torch
+from torch import nn
 
 import comity
 from comity.evaluation.metrics import mean_auc
 from comity.model import storage
+from comity.scorers.encoder import Pieces
 from comity.training.data.augmenting import Groups
 from comity.training.data.mixing import Mix
 from comity.training.data.sources import read_sources
 from comity.training.fitting import loop
+from comity.training.networks.judge import _Graph
 from comity.training.networks.pretrained import load_pretrained
+from comity.training.networks.quantising import float_weights, onnx_graph, quantise
 
 LIST = """
 labels = ["rude", "menace"]
@@ -189,6 +194,28 @@ def test_each_family_of_encoder_trains_and_scores_alike_in_any_batch(
     )
     names = [node.name for node in onnx.load_from_string(storage.read(folder).parts[0].graph).graph.node]
     assert len(set(names)) == len(names)
+
+
+def test_a_common_character_with_no_token_gets_that_of_its_name(make_encoder):
+    before = load_pretrained(make_encoder("XLMRoberta"))
+    after = before.with_characters(Counter({"🐀": 9, "🔪": 1}))
+    rat, knife, page, name = (Pieces(after.tokenizer)([text])[0] for text in ("🐀", "🔪", "page", "rat"))
+    assert rat[-1] == len(after.rows) - 1
+    assert knife[-1] == json.loads(after.tokenizer)["model"]["unk_id"]
+    assert page.tolist() == Pieces(before.tokenizer)(["page"])[0].tolist()
+    vectors = after.rows * after.scales
+    np.testing.assert_allclose(vectors[rat[-1]], vectors[name].mean(axis=0), atol=after.scales[-1, 0])
+
+
+def test_an_exported_encoder_gives_back_its_weights_to_within_their_rounding(encoder):
+    pretrained = load_pretrained(encoder).encoder
+    wanted = {f"encoder.{name}": value.clone() for name, value in pretrained.state_dict().items()}
+    network, sample = _Graph(pretrained, nn.Linear(32, 1)), torch.randn(2, 9, 32)
+    with torch.no_grad():
+        quantise(network, pretrained, [sample])
+        found = float_weights(onnx.load_from_string(onnx_graph(network, {"vectors": sample}, {})).graph)
+    for name in (name for name in wanted if "LayerNorm" not in name):  # Untrained, those are all alike.
+        np.testing.assert_allclose(found[name], wanted[name], atol=0.01)
 
 
 def test_pruning_keeps_the_tokens_that_were_used_with_their_embeddings(make_encoder):

@@ -56,7 +56,7 @@ class Run:
             self.learner.load_state_dict(groups["weights"])
         except (SafetensorError, ValueError, TypeError, KeyError, RuntimeError) as error:
             raise InputError(f"Cannot resume from {path} ({error}). Start again with --force.") from error
-        self.best = groups.get("best", {})
+        self.best = groups.get("best", groups["weights"] if self.position.epochs else {})
         torch.set_rng_state(groups["random"]["state"])
         for number, optimiser in enumerate(self.optimisers):
             state = {int(key): value for key, value in _grouped(groups.get(str(number), {})).items()}
@@ -64,6 +64,23 @@ class Run:
             if isinstance(optimiser, torch.optim.SparseAdam):  # It counts steps in a plain number.
                 for entry in optimiser.state.values():
                     entry["step"] = int(entry["step"])
+
+
+def shrink(path: Path, out: Path) -> None:
+    """Copy a checkpoint at about a sixth of its size: weights in float16, and no optimiser's state."""
+    with safe_open(path, "pt") as file:
+        notes, tensors = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    groups = _grouped(tensors)
+    has_best = not all(
+        torch.equal(each, groups["weights"][name]) for name, each in groups.get("best", {}).items()
+    )
+    kept = {
+        name: value.half() if value.is_floating_point() else value
+        for name, value in tensors.items()
+        if name.startswith(("random/", "weights/")) or (has_best and name.startswith("best/"))
+    }
+    with replacing(out) as output:
+        output.write(safetensors.torch.save(kept, notes))
 
 
 def _grouped(tensors: dict[str, Tensor]) -> dict[str, dict[str, Tensor]]:

@@ -1,6 +1,7 @@
 """Training one scorer of any kind, from its settings to its exported part."""
 
 import hashlib
+from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -29,6 +30,7 @@ from comity.training.networks.screen import ScreenLearner
 from comity.training.settings import Embedded, Fitting, Judge, Linear, Neural, Screen, Single
 
 _MOST_CHECKED = 4000  # The held-out comments that are scored after each epoch of a transformer.
+_FREE_TO_CHANGE = ("bfloat16", "tokens")  # One suits the machine, and the other matters only in exporting.
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Fitter:
         learner = self._learner(settings, rounds[0])
         objective = Objective(learner, settings, len(held.labels), self.corpus.line_groups, windows)
         inputs: list[object] = [
-            settings,
+            {key: value for key, value in asdict(settings).items() if key not in _FREE_TO_CHANGE},
             windows and (windows.words, windows.overlap),  # The other rules apply only in scoring.
             seed,
             self.corpus.line_groups,
@@ -134,9 +136,8 @@ class Fitter:
         vectors = self._vectors.get(settings.vectors)
         if isinstance(settings, Judge):
             vocabulary = build_lexicon(self.corpus.train, vectors, settings.vocabulary).vocabulary
-            return JudgeLearner(
-                settings, self._encoders[settings.pretrained], vocabulary, self.corpus.train, prior
-            )
+            encoder = self._encoders[settings.pretrained].with_characters(_characters(self.corpus.train))
+            return JudgeLearner(settings, encoder, vocabulary, self.corpus.train, prior)
         lexicon = self._lexicon(settings, train, vectors)
         if isinstance(settings, Screen):
             return ScreenLearner(settings, lexicon, prior)
@@ -177,3 +178,9 @@ class Fitter:
                     f"Add --set augment=LABEL, with one or more of: {', '.join(names)}."
                 )
         return [labels.index(name.lower()) for name in settings.augment]
+
+
+def _characters(examples: Examples) -> Counter[str]:
+    """Count the comments that have each character outside ASCII."""
+    texts = (text for _, batch in examples.pieces() for text in batch.texts() if not text.isascii())
+    return Counter(character for text in texts for character in dict.fromkeys(text))

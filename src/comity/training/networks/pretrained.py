@@ -2,6 +2,9 @@
 
 import json
 import os
+import re
+import unicodedata
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +19,9 @@ from comity.text.arrays import Floats, Int8s, Int64s
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")
 
+_NAME_PREFIX = re.compile(r"^(?:HANGUL SYLLABLE |CJK UNIFIED IDEOGRAPH-)")
+_LEAST_COMMENTS, _MOST_ADDED = 5, 1500
+
 
 @dataclass(frozen=True)
 class Pretrained:
@@ -27,11 +33,32 @@ class Pretrained:
 
     def word_vectors(self, words: list[str]) -> Floats:
         """Return the mean embedding of each word's tokens, less the mean of all words."""
-        ids, offsets = Pieces(self.tokenizer)(words)
-        shares = self.scales[ids, 0] / np.repeat(np.diff(offsets), np.diff(offsets))
-        means = csr_array((shares.astype(np.float32), ids, offsets), (len(words), len(self.rows))) @ self.rows
+        means = self._means(words)
         vectors: Floats = means - means.mean(axis=0)
         return vectors
+
+    def with_characters(self, counts: Counter[str]) -> Self:
+        """Give a token to the commonest characters that a SentencePiece vocabulary lacks, such as 🖕.
+
+        Its embedding is the mean of those of its Unicode name, which is how a teacher reads it.
+        """
+        content = json.loads(self.tokenizer)
+        if content["model"]["type"] != "Unigram":
+            return self
+        vocabulary = content["model"]["vocab"]
+        known = {piece for piece, _ in vocabulary}
+        common = (each for each, count in counts.most_common() if count >= _LEAST_COMMENTS)
+        added = [each for each in common if each not in known and each.strip() and name_of(each)][
+            :_MOST_ADDED
+        ]
+        if not added:
+            return self
+        rows, scales = _rounded(self._means(list(map(name_of, added))))
+        rows = np.concatenate([self.rows[: len(vocabulary)], rows])
+        scales = np.concatenate([self.scales[: len(vocabulary)], scales])
+        lowest = min(score for _, score in vocabulary)
+        vocabulary += [[each, lowest] for each in added]
+        return replace(self, tokenizer=_described(content), rows=rows, scales=scales)
 
     def pruned(self, counts: Int64s, most: int) -> Self:
         """Keep the `most` tokens of a SentencePiece vocabulary that lower-case text needs most.
@@ -54,8 +81,20 @@ class Pretrained:
         kept = np.sort(np.argsort(-usefulness, kind="stable")[:most])
         model["vocab"] = [model["vocab"][token] for token in kept]
         content["added_tokens"] = [token for token in content["added_tokens"] if token["id"] < leading]
-        tokenizer = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
-        return replace(self, tokenizer=tokenizer, rows=self.rows[kept], scales=self.scales[kept])
+        return replace(self, tokenizer=_described(content), rows=self.rows[kept], scales=self.scales[kept])
+
+    def _means(self, texts: list[str]) -> Floats:
+        ids, offsets = Pieces(self.tokenizer)(texts)
+        shares = self.scales[ids, 0] / np.repeat(np.diff(offsets), np.diff(offsets))
+        means: Floats = (
+            csr_array((shares.astype(np.float32), ids, offsets), (len(texts), len(self.rows))) @ self.rows
+        )
+        return means
+
+
+def name_of(character: str) -> str:
+    """Return a character's Unicode name in lower case. That of a Korean syllable is its sound."""
+    return _NAME_PREFIX.sub("", unicodedata.name(character, "")).lower()
 
 
 def load_pretrained(source: str) -> Pretrained:
@@ -86,8 +125,16 @@ def load_pretrained(source: str) -> Pretrained:
         ) from error
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    table = encoder.get_input_embeddings().weight.detach().numpy()
-    scales = np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-8) / np.float32(127)
+    rows, scales = _rounded(encoder.get_input_embeddings().weight.detach().numpy())
     encoder.set_input_embeddings(nn.Identity())
     longest = config.max_position_embeddings - 6  # Special tokens, padding, and the two that RoBERTa skips.
-    return Pretrained(encoder, tokenizer.to_str(), np.rint(table / scales).astype(np.int8), scales, longest)
+    return Pretrained(encoder, tokenizer.to_str(), rows, scales, longest)
+
+
+def _rounded(table: Floats) -> tuple[Int8s, Floats]:
+    scales = np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-8) / np.float32(127)
+    return np.rint(table / scales).astype(np.int8), scales
+
+
+def _described(content: dict[str, Any]) -> str:
+    return json.dumps(content, ensure_ascii=False, separators=(",", ":"))

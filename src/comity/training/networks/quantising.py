@@ -12,6 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from comity.text.arrays import Floats
+
 # Seven bits: without VNNI, a CPU adds pairs of products in 16 bits, which full-range weights would overflow.
 LARGEST_WEIGHT = 63
 _OPSET = 20
@@ -50,6 +52,26 @@ def quantise(network: nn.Module, part: nn.Module, samples: Iterable[Tensor]) -> 
         network(sample)
     for name, layer in layers.items():
         part.set_submodule(name, _Int8Linear(layer, *ranges[layer]))
+
+
+def float_weights(graph: Any) -> dict[str, Floats]:
+    """Undo `quantise`: return the weights in an encoder's ONNX graph, under their names in PyTorch."""
+    from onnx.numpy_helper import to_array
+
+    nodes = {node.output[0]: node for node in graph.node}
+    weights = {tensor.name: to_array(tensor) for tensor in graph.initializer}
+
+    def constant(name: str) -> Any:
+        return to_array(nodes[name].attribute[0].t)
+
+    for node in graph.node:
+        if node.op_type == "MatMulIntegerToFloat":
+            activations, rounded, _, scales, _, _, bias = node.input
+            smoothing = constant(nodes[nodes[activations].input[0]].input[1])
+            name = "encoder" + node.name.rpartition("/")[0].replace("/", ".")
+            weights[f"{name}.weight"] = (constant(rounded) * constant(scales)).T * smoothing
+            weights[f"{name}.bias"] = constant(bias)
+    return weights
 
 
 class _Int8Linear(nn.Module):

@@ -1,8 +1,6 @@
 """The teacher's network: a pretrained encoder with adapters, mean-pooled, under linear heads."""
 
 import json
-import re
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,12 +13,11 @@ from comity.text.arrays import Int32s
 from comity.text.batch import batches
 from comity.text.normalising.cleaning import clean
 from comity.training.networks.learner import on_device
-from comity.training.networks.pretrained import Pretrained
+from comity.training.networks.pretrained import Pretrained, name_of
 from comity.training.settings import Taught
 from comity.training.teaching.adapters import Adapted
 from comity.training.teaching.layers import Layer
 
-_NAME_PREFIX = re.compile(r"^(?:HANGUL SYLLABLE |CJK UNIFIED IDEOGRAPH-)")
 _HEAD_SHARE = 0.7  # Of a long text's tokens, those that come from its start. The rest are its last.
 
 
@@ -49,9 +46,8 @@ class _Spellings(dict[int, str]):
 
     def __missing__(self, point: int) -> str:
         character = chr(point)
-        name = _NAME_PREFIX.sub("", unicodedata.name(character, "")).lower()
         kept = self._known is None or character in self._known or character.isascii()
-        self[point] = character if kept else f" {name} "
+        self[point] = character if kept else f" {name_of(character)} "
         return self[point]
 
 
