@@ -1,4 +1,4 @@
-"""Measure the peak memory of `comity score` on a million rows, and on a tenth of them.
+"""Measure the peak memory of the library, and of `comity score` on a million rows and on a tenth of them.
 
     python benchmarks/memory.py DATA_FOLDER [--format json] [--shard-rows 10000]
 
@@ -27,6 +27,12 @@ start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
 print(usage.ru_maxrss, time.perf_counter() - start, usage.ru_utime + usage.ru_stime)
 sys.exit(bool(status))
+"""
+_EVERY_STAGE = """
+import sys, comity
+detector = comity.load(sys.argv[1])
+results = list(detector.stream([*sys.argv[2:], "Dit is nie 'n baie goeie antwoord op my vraag nie."]))
+assert results[-1].unmeasured_language and {each.stage for each in results} == set(detector.stages)
 """
 
 
@@ -87,6 +93,8 @@ def main() -> None:
             return measure(score_command(folder, Path(name, "scored"), options.model))
 
     run(1000)  # The first run compiles the kernels, which takes memory of its own.
+    every_stage = measure([sys.executable, "-c", _EVERY_STAGE, options.model, *texts[:200]])
+    print(f"The library, with every stage and a language: {every_stage.megabytes:.0f} MB", flush=True)
     for rows in (options.rows // 10, options.rows):
         megabytes, seconds, _ = run(rows)
         print(f"{rows:>10,} rows {megabytes:6.0f} MB {seconds:7.1f} s", flush=True)
