@@ -1,4 +1,4 @@
-"""Fine-tuning the teacher: one pass over its rows, a block at a time."""
+"""Fine-tuning the teacher: a round of rows, a block at a time."""
 
 import math
 import time
@@ -17,24 +17,28 @@ from comity.training.data.drawing import Indices
 from comity.training.fitting import loop
 from comity.training.teaching.network import micro_batches
 from comity.training.teaching.rows import Rows
-from comity.training.teaching.teacher import Progress, Teacher
+from comity.training.teaching.teacher import Progress, Teacher, read_progress
 
 _BLOCK_ROWS = 2000  # These are sorted by length together.
+_LEAST_ROWS, _MOST_PASSES = 4000, 4
 _WARM_UP = 0.012  # Shares of the run.
 _COOL_DOWN = 0.4
 _LONGEST_GRADIENT = 2.0
 _SETTLING_STEPS = 8  # Adam's averages are not stored, so the rate climbs again after each start.
 
 
-def blocks_of(rows: Rows) -> list[Indices]:
-    return np.array_split(np.arange(len(rows)), math.ceil(len(rows) / _BLOCK_ROWS))
+def blocks_of(rows: Rows, earlier_rows: int) -> list[Indices]:
+    """One pass over few rows would leave the adapters untrained, so those are read several times."""
+    passes = min(math.ceil(_LEAST_ROWS / (earlier_rows + len(rows))), _MOST_PASSES)
+    return np.array_split(np.arange(len(rows)), math.ceil(len(rows) / _BLOCK_ROWS)) * passes
 
 
 def fine_tune(
-    teacher: Teacher, rows: Rows, progress: Progress, path: Path, seed: int, console: Console
+    teacher: Teacher, rows: Rows, blocks: list[Indices], path: Path, seed: int, console: Console
 ) -> None:
     """Train what is left of a round, and save the teacher to `path` every minute."""
-    blocks, run = blocks_of(rows), _Run(teacher, progress, path)
+    progress = read_progress(path)
+    run = _Run(teacher, progress, path)
     console.print(f"Training the teacher on {len(rows):,} comments, from block {progress.block + 1}")
     with loop.workers(teacher.device.type == "cpu") as each:
         while progress.block < len(blocks):
@@ -44,9 +48,10 @@ def fine_tune(
             progress.blocks.append({name: round(value, 4) for name, value in record.items()})
             run.save()
             hours = progress.seconds / progress.block * (len(blocks) - progress.block) / 3600
+            unseen = " on rows not yet seen" if sum(map(len, blocks[: progress.block])) <= len(rows) else ""
             console.print(
                 f"Block {progress.block} of {len(blocks)}: loss {record['loss']:.4f}, "
-                f"AUC {record['auc']:.4f} on rows not yet seen, {hours:.1f} h left"
+                f"AUC {record['auc']:.4f}{unseen}, {hours:.1f} h left"
             )
 
 
@@ -70,7 +75,7 @@ class _Run:
     def train(
         self, block: Rows, blocks: int, random: np.random.Generator, each: loop.Mapper
     ) -> dict[str, float]:
-        """Return the loss, and the AUC of the first label. Each row was scored before it was learned from."""
+        """Return the loss, and the AUC of the first label. Each row was scored before its step."""
         settings, progress = self.teacher.settings, self.progress
         ids = self.teacher.network.tokenise(block.texts)
         groups = micro_batches(ids, settings.teacher_tokens)

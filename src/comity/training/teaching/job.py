@@ -64,9 +64,10 @@ class Teaching:
 
     def run(self) -> list[SourceRows]:
         """Return the rows for the students, with the teacher's probabilities as their labels."""
-        for rows, file in zip(self.rounds, self.files, strict=True):
-            if (progress := read_progress(file)).block < len(blocks_of(rows)):
-                fine_tune(self.teacher, rows, progress, file, self.mix.seed, self.console)
+        for number, (rows, file) in enumerate(zip(self.rounds, self.files, strict=True)):
+            blocks = blocks_of(rows, sum(map(len, self.rounds[:number])))
+            if read_progress(file).block < len(blocks):
+                fine_tune(self.teacher, rows, blocks, file, self.mix.seed, self.console)
                 vars(self).pop("teacher")  # What follows starts from the file, as a resumed run would.
         weights = hashlib.sha256(self.files[-1].read_bytes()).hexdigest()[:16]
         labeller = Labeller(self.steps.folder / f"logits-{weights}", self._label, self.console)
