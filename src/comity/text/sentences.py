@@ -95,15 +95,30 @@ def _most_words(sentence: Bytes) -> int:
 
 
 @step
-def _word_starts(text: Bytes, begin: int, end: int, starts: Int64s) -> int:
+def _spaced_starts(text: Bytes, starts: Int64s) -> int:
+    """List where the runs between spaces begin, and then the end. Branch-free: spaces come at random."""
+    count, starts[0] = np.uint64(1), 0
+    for at in range(len(text) - 1):
+        starts[count] = at + 1
+        count += np.uint64(text[at] == _SPACE)
+    starts[count] = len(text)
+    return int(np.int64(count))
+
+
+@step
+def _word_starts(text: Bytes, spaced: Int64s, starts: Int64s) -> int:
     """List where words begin. Text without spaces gets a start for every two ideographs, or 24 bytes."""
-    count, weight = 1, 0
-    starts[0] = begin
-    for at in range(begin + 1, end):
-        weight += 10 if 0xE3 <= text[at - 1] <= 0xE9 else 1
-        if text[at - 1] == _SPACE or (weight >= 24 and text[at] & 0xC0 != 0x80):
-            starts[count], count, weight = at, count + 1, 0
-    starts[count] = end
+    count, wide = 0, False
+    for at in range(len(text)):
+        wide |= text[at] >= 0xE3
+    for run in range(_spaced_starts(text, spaced)):
+        starts[count], count, weight = spaced[run], count + 1, 0
+        if wide or spaced[run + 1] - spaced[run] > 24:
+            for at in range(spaced[run] + 1, spaced[run + 1]):
+                weight += 10 if 0xE3 <= text[at - 1] <= 0xE9 else 1
+                if weight >= 24 and text[at] & 0xC0 != 0x80:
+                    starts[count], count, weight = at, count + 1, 0
+    starts[count] = len(text)
     return count
 
 
@@ -115,22 +130,24 @@ def _passages(
     for i in range(len(starts)):
         total, longest = total + ends[i] - starts[i], max(longest, ends[i] - starts[i])
     begins, stops = np.empty(total + len(starts), np.int64), np.empty(total + len(starts), np.int64)
-    firsts, word_starts, count = np.zeros(len(starts) + 1, np.int64), np.empty(longest + 2, np.int64), 0
+    spaced, word_starts = np.empty(longest + 2, np.int64), np.empty(longest + 2, np.int64)
+    firsts, count = np.zeros(len(starts) + 1, np.int64), 0
     for i in range(len(starts)):
         text, begin = data[starts[i] : ends[i]], 0
         while begin < len(text) or count == firsts[i]:
             end = _sentence_end(text, begin) if by_sentence else len(text)
-            if _most_words(text[begin:end]) <= words:
-                begins[count], stops[count] = starts[i] + begin, starts[i] + end
+            sentence, origin = text[begin:end], starts[i] + begin
+            if _most_words(sentence) <= words:
+                begins[count], stops[count] = origin, starts[i] + end
                 begin, count = end + 1, count + 1
                 continue
-            size = _word_starts(text, begin, end, word_starts)
+            size = _word_starts(sentence, spaced, word_starts)
             windows = 1 if size <= words else (size - overlap - 1) // (words - overlap) + 1
             for window in range(windows):
                 first = (size - overlap) * window // windows
                 last = (size - overlap) * (window + 1) // windows + overlap
-                stop = word_starts[last] - (last < size and text[word_starts[last] - 1] == _SPACE)
-                begins[count], stops[count] = starts[i] + word_starts[first], starts[i] + stop
+                stop = word_starts[last] - (last < size and sentence[word_starts[last] - 1] == _SPACE)
+                begins[count], stops[count] = origin + word_starts[first], origin + stop
                 count += 1
             begin = end + 1
         firsts[i + 1] = count
