@@ -63,6 +63,7 @@ def test_names_another_language(code, text):
         "¯\\_(ツ)_/¯",
         "🌷🌷🌷🌷🌷🌷🌷🌷",
         "https://example.org/es/que-es-la-vida-de-los-otros",
+        "HTTPS://example.org/es/que-es-la-vida-de-los-otros",
         "She signed it 'con mucho cariño', which I thought was sweet.",
     ],
 )

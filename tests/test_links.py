@@ -46,6 +46,11 @@ def test_an_ordinary_link_changes_no_score(detector):
     np.testing.assert_array_equal(detector.predict_proba(texts), without[:, : len(detector.labels)])
 
 
+@pytest.mark.xfail(reason="The bundled model's normaliser ends a link at an underscore.", strict=True)
+def test_an_ordinary_link_is_not_flagged(detector):
+    assert not detector.verdicts([f"see {link}" for link in ORDINARY]).flagged.any()
+
+
 def test_phrases_come_with_their_rows():
     texts = [
         "a-b-c-d-é is no link",

@@ -1,4 +1,4 @@
-"""Normaliser 2 and the sentence splitter."""
+"""Normalisers 2 and 3, and the sentence splitter."""
 
 from itertools import pairwise
 
@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from comity.model.reading import Reading
 from comity.text.batch import Batch
 from comity.text.normalising.cleaning import clean, clean_with_sources
 from comity.text.sentences import passages_of, sentences_of
@@ -60,6 +61,23 @@ def cleaned(text):
 )
 def test_a_text_is_cleaned_to(text, expected):
     assert cleaned(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "second", "third"),
+    [
+        ("See https://example.org/wiki/The_Idiot.", "see url idiot.", "see url."),
+        (
+            "a_b (WWW.example.org/Dumb_and_Dumber) you_fool",
+            "a b (url and dumber) you fool",
+            "a b (url) you fool",
+        ),
+        ("_http://example.org/a_b_ you_fool_", "url b you fool", "url you fool"),
+        ("you_are_an_idiot", "you are an idiot", "you are an idiot"),
+    ],
+)
+def test_an_underscore_ends_a_link_only_in_the_second_normaliser(text, second, third):
+    assert [Reading(version).normalised(Batch.of([text])).texts()[0] for version in (2, 3)] == [second, third]
 
 
 def test_scripts_without_spaces_are_read_by_character_and_others_by_word():

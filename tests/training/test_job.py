@@ -26,6 +26,13 @@ def test_a_comment_with_several_labels_has_the_rarest_as_its_class():
     assert classes_of(np.array([[1, 1], [1, 0], [0, 0]], np.float32)).tolist() == [1, 0, 2]
 
 
+def test_a_new_model_reads_a_link_whole(train_tiny, tmp_path):
+    train_tiny("screen", tmp_path / "m")
+    links = ["see https://example.org/a", "see https://example.org/wiki/The_Idiot"]
+    plain, underscored = comity.load(tmp_path / "m").predict_proba(links).tolist()
+    assert underscored == plain
+
+
 def test_labels_may_be_words_fractions_or_unknown(train_tiny, toy, write_rows, tmp_path):
     spellings = [["FALSE", "no", "0.1", "", "0"], ["TRUE", "yes", "0.9", "-1", "1.0"]]
     rows = [row | {"rude": spellings[row["rude"]][i % 5]} for i, row in enumerate(toy.rows)]

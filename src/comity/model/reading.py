@@ -14,7 +14,7 @@ from comity.text.batch import Batch
 from comity.text.normalising.cleaning import clean
 from comity.text.sentences import passages_of
 
-NORMALISER = 2
+NORMALISER = 3
 """The version that new models are trained with."""
 
 Routed = Callable[[Batch, Passing | None], Answers]
@@ -91,7 +91,9 @@ class Reading:
 
     def normalised(self, batch: Batch) -> Batch:
         """Return comments as this model's scorers take them."""
-        return clean(batch) if batch.normaliser < self.normaliser else batch
+        if batch.normaliser > 1 or self.normaliser == 1:
+            return batch
+        return clean(batch, whole_links=self.normaliser > 2)
 
     def texts(self, comments: Batch) -> tuple[Batch, Int64s]:
         """Return the normalised texts that scorers may read of some comments, and each comment's offsets."""
@@ -101,3 +103,8 @@ class Reading:
     def score(self, comments: Batch, routed: Routed, stages: int) -> Answers:
         comments = self.normalised(comments)
         return self.splitting.score(comments, routed, stages) if self.splitting else routed(comments, None)
+
+
+def for_training(batch: Batch) -> Batch:
+    """Return comments as a new model will read them."""
+    return Reading(NORMALISER).normalised(batch)

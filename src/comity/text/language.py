@@ -18,6 +18,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from comity.text.normalising.links import OPENING
+
 if TYPE_CHECKING:
     from comity.text.identifier import Identifier
 
@@ -70,7 +72,7 @@ _WORDS_PER_ENGLISH_WORD = 5
 _FEWEST_WORDS = 3
 _FEWEST_OTHER_LETTERS = 4
 
-_NOT_PROSE = re.compile(r"(?:https?://|www\.|(?<!\w)[@#:&<])\S++")
+_NOT_PROSE = re.compile(rf"(?:{OPENING}|(?<!\w)[@#:&<])\S++")
 _LATIN = "a-zA-Z\u00c0-\u02af\u1d00-\u1eff"
 _LATIN_WORD = re.compile(f"[{_LATIN}][{_LATIN}']*")
 _OTHER_LETTER = re.compile(rf"[^\W\d_{_LATIN}]")

@@ -1,4 +1,4 @@
-"""Normaliser 2: a comment in any script as plain lower-case text, with one space between words.
+"""Normalisers 2 and 3: a comment in any script as plain lower-case text, with one space between words.
 
 The first pass removes markup and invisible characters, and undoes compatibility forms. The second, in
 `comity.text.normalising.disguises`, rewrites words. Accents and scripts stay, since the judge reads this text
@@ -13,6 +13,7 @@ from comity.text.batch import Batch
 from comity.text.hashing import position
 from comity.text.normalising import chat
 from comity.text.normalising.disguises import write_words
+from comity.text.normalising.links import past_links
 from comity.text.normalising.markup import read_entity, read_tag
 from comity.text.unicode import MAX_GROWTH, decode, read_table
 
@@ -22,22 +23,23 @@ _PAIRS, _COMPOSED = _TABLE["pairs"], _TABLE["composed"]  # A letter and a mark, 
 _BLOCK_HAS_MARK = np.isin(np.arange(len(_BLOCK_OF)), (_PAIRS & np.uint64(2**21 - 1)) >> np.uint64(7))
 
 _SPACE, _AMPERSAND, _LESS, _BRACKET, _BRACE, _CARET, _COLON, _UNDERSCORE, _BAR, _TILDE, _A = b" &<[{^:_|~a"
-_ESCAPE, _IRC_COLOUR, _SECTION = 0x1B, 0x03, ord("§")
+_ESCAPE, _IRC_COLOUR, _SECTION, _HYPHEN = 0x1B, 0x03, ord("§"), ord("-")
 _ANY_FLAG = ord("🏳")  # Which country's flag it is must not matter.
 _NOTHING = -1
 _FIRST_MARK = 0x300
 _ORDINARY = chat.byte_set(bytes(b for b in range(32, 127) if b not in b"&<[{^:_|~`"))
 
 
-def clean(batch: Batch) -> Batch:
-    data, offsets, _ = _clean(batch.data, batch.starts, batch.ends, False)
+def clean(batch: Batch, whole_links: bool = False) -> Batch:
+    """An underscore parts words. With `whole_links`, as in normaliser 3, it does not end a link."""
+    data, offsets, _ = _clean(batch.data, batch.starts, batch.ends, False, whole_links)
     data.flags.writeable = False  # As in other batches, or Numba would compile every kernel again.
     return Batch(data, offsets[:-1], offsets[1:], normaliser=2)
 
 
 def clean_with_sources(batch: Batch) -> tuple[Batch, Int32s]:
     """Also return, for each cleaned byte, the range of its comment's bytes that it came from."""
-    data, offsets, sources = _clean(batch.data, batch.starts, batch.ends, True)
+    data, offsets, sources = _clean(batch.data, batch.starts, batch.ends, True, False)
     data.flags.writeable = False
     return Batch(data, offsets[:-1], offsets[1:], normaliser=2), sources
 
@@ -72,16 +74,27 @@ def _read_markup(text: Bytes, begin: int, at: int, point: int) -> tuple[int, int
 
 
 @step
-def _read_points(text: Bytes, points: Int32s, ranges: Int32s) -> int:
-    """Write the code points that `text` shows, and the range of bytes of each. Return how many there are."""
-    at = count = indicators_end = 0
+def _copy_ordinary(text: Bytes, points: Int32s) -> int:
+    """Copy the first bytes that each stand for themselves, and return how many there are."""
+    for at in range(len(text)):
+        if not _ORDINARY[text[at]]:
+            return at
+        points[at] = text[at]
+    return len(text)
+
+
+@step
+def _read_points(text: Bytes, points: Int32s, ranges: Int32s, tracked: bool, whole_links: bool) -> int:
+    """Write the code points that `text` shows and, if `tracked`, each one's bytes. Return their number."""
+    at = count = indicators_end = searched = 0
     flags = False
     while at < len(text):
         begin = at
         if _ORDINARY[text[at]]:
-            at += 1
-            points[count], ranges[count, 0], ranges[count, 1] = text[begin], begin, at
-            count += 1
+            size = _copy_ordinary(text[at:], points[count:])
+            for i in range(size if tracked else 0):
+                ranges[count + i, 0], ranges[count + i, 1] = at + i, at + i + 1
+            at, count = at + size, count + size
             continue
         at, point = decode(text, at)
         if 0 <= point - chat.FIRST_INDICATOR < 26:
@@ -92,6 +105,9 @@ def _read_points(text: Bytes, points: Int32s, ranges: Int32s) -> int:
             at, point = _read_markup(text, begin, at, point)
         if point == _NOTHING:
             continue
+        if point == _UNDERSCORE and whole_links:
+            searched = past_links(text, searched, begin)
+            point = _HYPHEN if searched > begin else point
 
         if point >= _FIRST_MARK and count and _BLOCK_HAS_MARK[point >> 7]:
             known = position(_PAIRS, np.uint64(points[count - 1]) << np.uint64(21) | np.uint64(point))
@@ -109,7 +125,9 @@ def _read_points(text: Bytes, points: Int32s, ranges: Int32s) -> int:
 
 
 @kernel
-def _clean(data: Bytes, starts: Int64s, ends: Int64s, tracked: bool) -> tuple[Bytes, Int64s, Int32s]:
+def _clean(
+    data: Bytes, starts: Int64s, ends: Int64s, tracked: bool, whole_links: bool
+) -> tuple[Bytes, Int64s, Int32s]:
     total = longest = 0
     for text in range(len(starts)):
         total, longest = total + ends[text] - starts[text], max(longest, ends[text] - starts[text])
@@ -119,6 +137,6 @@ def _clean(data: Bytes, starts: Int64s, ends: Int64s, tracked: bool) -> tuple[By
     sources = np.empty((len(out) if tracked else 0, 2), np.int32)
     offsets = np.zeros(len(starts) + 1, np.int64)
     for text in range(len(starts)):
-        count = _read_points(data[starts[text] : ends[text]], points, ranges)
+        count = _read_points(data[starts[text] : ends[text]], points, ranges, tracked, whole_links)
         offsets[text + 1] = write_words(points[:count], ranges, out, offsets[text], sources)
     return out[: offsets[-1]], offsets, sources[: offsets[-1]]

@@ -14,13 +14,13 @@ from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Int64s
 from comity.text.batch import Batch
 from comity.text.normalising.cleaning import clean
-from comity.text.normalising.links import URL_HASH
+from comity.text.normalising.links import OPENING, URL_HASH
 from comity.text.tokenising.words import split_batch
 
 _SENTENCE_WORDS = 4
 _SHORTEST_LINK = 10
 
-_OPENING = re.compile(r"^.*?(?:https?://(?:www\.)?|www\.)", re.IGNORECASE)
+_OPENING = re.compile(f"^.*?{OPENING}+")
 _PARTS = re.compile(r"[/?#&=]")
 _ENDING = re.compile(r"(?:\.(?:com|org|net|co|uk|io|html?|php)){1,2}\W*$", re.IGNORECASE)
 _WORDS = re.compile(r"[^\W_]+")

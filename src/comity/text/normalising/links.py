@@ -1,5 +1,7 @@
 """Where a link begins and ends. The normaliser reads each one as the word `url`."""
 
+import re
+
 import numpy as np
 
 from comity.compiling.kernels import step
@@ -10,7 +12,11 @@ from comity.text.normalising.chat import byte_set
 URL = np.frombuffer(b"url", np.uint8)
 URL_HASH = hash_name("url")
 
-_HTTP, _HTTPS, _WWW = (np.frombuffer(opening, np.uint8) for opening in (b"http://", b"https://", b"www."))
+_OPENINGS = ("http://", "https://", "www.")
+OPENING = f"(?i:{'|'.join(map(re.escape, _OPENINGS))})"
+"""The beginning of a link, as part of a regular expression."""
+
+_HTTP, _HTTPS, _WWW = (np.frombuffer(opening.encode(), np.uint8) for opening in _OPENINGS)
 _IN_LINK = byte_set(bytes(b for b in range(33, 127) if b not in b'<>"'))
 
 
@@ -22,6 +28,14 @@ def link_end(text: Bytes | Int32s, at: int) -> int:
         while end < len(text) and text[end] < 128 and _IN_LINK[text[end]]:
             end += 1
     return end
+
+
+@step
+def past_links(text: Bytes, at: int, until: int) -> int:
+    """Move from `at` to `until`, or to the end of the link that `until` lies in."""
+    while at < until:
+        at = max(link_end(text, at), at + 1)
+    return at
 
 
 @step

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.errors import InputError
+from comity.model.reading import for_training
 from comity.tables.labelled import ANY, Labelled, any_applies
 from comity.text.arrays import Doubles, Floats, Int64s
 from comity.text.batch import Batch
-from comity.text.normalising.cleaning import clean
 from comity.text.tokenising.words import split_batch
 from comity.training.settings import Common
 
@@ -45,7 +45,9 @@ class Examples:
     ) -> Examples:
         weights = np.ones(len(texts)) if weights is None else weights
         originals, lines = np.array(texts, object), np.full(len(texts), line)
-        return cls(clean(Batch.of(texts)), labels, targets, weights.astype(np.float32), originals, lines)
+        return cls(
+            for_training(Batch.of(texts)), labels, targets, weights.astype(np.float32), originals, lines
+        )
 
     @classmethod
     def of(cls, data: Labelled, task: str, ranked_by: Floats | None = None) -> Examples:
@@ -70,7 +72,7 @@ class Examples:
         return Examples(self.batch.take(rows), self.labels, *columns)
 
     def with_texts(self, texts: list[str]) -> Examples:
-        return replace(self, batch=clean(Batch.of(texts)), originals=np.array(texts, object))
+        return replace(self, batch=for_training(Batch.of(texts)), originals=np.array(texts, object))
 
     def cut(self, length: int) -> Examples:
         """Keep each comment's first `length` bytes, or all of one that has no word in those."""

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from comity.model.reading import for_training
 from comity.scorers.encoder import Pieces
 from comity.text.arrays import Int32s
 from comity.text.batch import batches
-from comity.text.normalising.cleaning import clean
 from comity.training.networks.learner import on_device
 from comity.training.networks.pretrained import Pretrained, name_of
 from comity.training.settings import Taught
@@ -31,7 +31,7 @@ class Tokeniser:
         self._spellings = _Spellings(known)
 
     def __call__(self, texts: Sequence[str]) -> list[Int32s]:
-        cleaned = [text for batch in batches(texts) for text in clean(batch).texts()]
+        cleaned = [text for batch in batches(texts) for text in for_training(batch).texts()]
         ids, offsets = self._pieces([text.translate(self._spellings) for text in cleaned])
         return [self._pieces.framed(self._cut(each)) for each in np.split(ids, offsets[1:])[:-1]]
 
