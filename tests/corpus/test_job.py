@@ -380,12 +380,20 @@ def test_a_file_of_nothing_but_bad_rows_is_an_error(run, inputs, output):
 
 
 @pytest.mark.parametrize("inputs", ["lake", "lake/table/day=1", "lake/table/*/*.parquet", "lake.zip"])
-def test_a_delta_table_is_refused(run, inputs):
-    write("lake/table/_delta_log/00000000000000000000.json", "{}")
+@pytest.mark.parametrize(
+    ("kind", "log"),
+    [
+        ("delta", "_delta_log/00000000000000000000.json"),
+        ("hudi", ".hoodie/hoodie.properties"),
+        ("iceberg", "metadata/v1.metadata.json"),
+    ],
+)
+def test_a_table_with_a_log_is_refused(run, inputs, kind, log):
+    write(f"lake/table/{log}", "{}")
     Path("lake/table/day=1").mkdir()
     pq.write_table(pa.table({"text": ["deleted"]}), "lake/table/day=1/a.parquet")
     shutil.make_archive("lake", "zip", "lake")
-    with pytest.raises(InputError, match=r'deleted rows.*spark\.read\.format\("delta"\)'):
+    with pytest.raises(InputError, match=rf'deleted rows.*spark\.read\.format\("{kind}"\)'):
         run(inputs)
     assert run("lake/table/day=1/a.parquet", output="a.csv").rows == 1
 

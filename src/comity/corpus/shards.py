@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from itertools import takewhile
-from pathlib import Path, PurePath, PureWindowsPath
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import IO
 
 from comity.errors import InputError
@@ -162,7 +162,7 @@ def _add_members(
     members = [member for member in archive().infolist() if not member.is_dir()]
     for member in sorted(members, key=lambda member: member.filename):
         parts, origin = PureWindowsPath(member.filename).parts, f"{name}/{member.filename}"
-        _check_not_table(name, _TABLE_LOGS.keys() & parts)
+        _check_not_table(name, [log for log in _TABLE_LOGS if _is_in(log, PurePosixPath(*parts))])
         if not parts or any(map(_LITTER.fullmatch, parts)):
             continue
         if not _is_readable(parts[-1]) or parts[-1].lower().endswith(".zip"):
@@ -173,6 +173,10 @@ def _add_members(
             share = min(share, max_bytes // len(members) + member.file_size)
         opener = partial(_open_member, archive, member, origin)
         corpus.shards.append(Shard(folder.joinpath(*parts), origin, member.file_size, opener, share))
+
+
+def _is_in(log: str, member: PurePosixPath) -> bool:
+    return any(path.match(log) for path in (member, *member.parents))
 
 
 def _check_not_table(name: str, logs: Collection[str]) -> None:
