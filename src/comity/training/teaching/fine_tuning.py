@@ -40,6 +40,7 @@ def fine_tune(
     progress = read_progress(path)
     run = _Run(teacher, progress, path)
     console.print(f"Training the teacher on {len(rows):,} comments, from block {progress.block + 1}")
+    first, started = progress.block, time.monotonic()  # An earlier run may have had another machine.
     with loop.workers(teacher.device.type == "cpu") as each:
         while progress.block < len(blocks):
             block = rows.take(blocks[progress.block])
@@ -47,7 +48,8 @@ def fine_tune(
             progress.block, progress.step = progress.block + 1, 0
             progress.blocks.append({name: round(value, 4) for name, value in record.items()})
             run.save()
-            hours = progress.seconds / progress.block * (len(blocks) - progress.block) / 3600
+            pace = (time.monotonic() - started) / (progress.block - first)
+            hours = pace * (len(blocks) - progress.block) / 3600
             unseen = " on rows not yet seen" if sum(map(len, blocks[: progress.block])) <= len(rows) else ""
             console.print(
                 f"Block {progress.block} of {len(blocks)}: loss {record['loss']:.4f}, "
