@@ -138,13 +138,25 @@ def test_a_group_is_swapped_whole_for_one_of_its_kind():
     }
 
 
-def test_a_round_draws_fresh_rows_until_there_are_none_and_no_row_twice(sources):
-    sources.write_text(LIST.replace("[100, 100]", "[250, 100, 100, 900]"))
+@pytest.mark.parametrize("line", ["", "other"])
+def test_a_round_draws_fresh_rows_until_there_are_none_and_no_row_twice(sources, line):
+    """With a line, that holds within each class."""
+    sources.write_text(LIST.replace("[100, 100]", "[250, 100, 100, 900]").replace('"other"', f'"{line}"'))
     rows = Mix.of(read_sources(sources), "", seed=0).sets[1]
     drawn = [rows.in_round(number).tolist() for number in range(5)]
     assert [len(set(each)) for each in drawn] == list(map(len, drawn)) == [250, 100, 100, 400, 0]
-    assert len({*drawn[0], *drawn[1]}) == 350
-    assert len({*drawn[0], *drawn[1], *drawn[2]}) == 400
+    for among in (rows.positive, ~rows.positive) if line else (rows.labelled,):
+        for rounds in (2, 3):
+            so_far = [row for each in drawn[:rounds] for row in each if among[row]]
+            assert len(set(so_far)) == min(len(so_far), among.sum())
+
+
+def test_a_later_round_repeats_a_class_that_has_run_out_and_keeps_its_share(sources, write_rows):
+    write_rows(sources.with_name("rude.csv"), ({"text": f"row {i}", "rude": int(i < 50)} for i in range(900)))
+    rows = Mix.of(read_sources(sources), "", seed=0).sets[1]
+    first, second = rows.in_round(0), rows.in_round(1)
+    assert [rows.positive[each].sum() for each in (first, second)] == [40, 40]
+    assert Counter(rows.positive[np.union1d(first, second)].tolist()) == {True: 50, False: 120}
 
 
 def test_rows_to_label_are_drawn_evenly_among_strata(sources, write_rows):

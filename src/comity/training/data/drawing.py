@@ -48,14 +48,17 @@ class SourceRows:
         return np.random.default_rng([self.seed, zlib.crc32(self.source.name.encode()), purpose])
 
     def in_round(self, number: int) -> Indices:
-        """Draw labelled rows that no earlier round has, and then those that one has. None comes twice."""
-        rounds = self.source.rounds
+        """Draw labelled rows of each class, going on from where the last round stopped. None comes twice."""
+        rounds = self.source.rounds[: number + 1]
         if number >= len(rounds):
             return np.empty(0, np.intp)
         order = self._order(self.labelled, _ROUNDS)
-        earlier, so_far = (self._balanced(order, sum(rounds[:end])) for end in (number, number + 1))
-        again = self.generator(10 + number).permutation(earlier)
-        return np.concatenate([so_far[~np.isin(so_far, earlier)], again])[: rounds[number]]
+        # Without a line, no offset would absorb a change in the source's share of positive rows.
+        positive = self.positive[order] & bool(self.source.line)
+        classes = order[positive], order[~positive]
+        *earlier, sizes = (_balanced(count, *map(len, classes)) for count in rounds)
+        drawn = [np.roll(classes[c], -sum(each[c] for each in earlier))[: sizes[c]] for c in (0, 1)]
+        return np.concatenate(drawn)
 
     def to_distil(self) -> Indices:
         """Draw rows for a teacher to label, from each stratum in turn. A larger draw extends a smaller."""
@@ -77,9 +80,8 @@ class SourceRows:
         slowness = np.maximum(1, sizes[rows] / _TYPICAL_CHARACTERS)
         return rows[np.argsort(self.generator(purpose).exponential(size=len(rows)) * slowness)]
 
-    def _balanced(self, order: Indices, count: int) -> Indices:
-        if not self.source.line:  # No offset would absorb a change in its share of positive rows.
-            return order[:count]
-        positive = self.positive[order]
-        positives = order[positive][: max(round(POSITIVE_SHARE * count), count - int(np.sum(~positive)))]
-        return np.concatenate([positives, order[~positive][: count - len(positives)]])
+
+def _balanced(count: int, positives: int, negatives: int) -> tuple[int, int]:
+    """Return how many of each class to draw. Where one runs short, the other makes up the count."""
+    drawn = min(positives, max(round(POSITIVE_SHARE * count), count - negatives))
+    return drawn, min(negatives, count - drawn)
