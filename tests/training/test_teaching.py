@@ -24,6 +24,7 @@ from comity.training.networks.pretrained import load_pretrained
 from comity.training.plan import make_plan
 from comity.training.teaching import fragments
 from comity.training.teaching.adapters import Adapted, has_int8
+from comity.training.teaching.fine_tuning import rate
 from comity.training.teaching.job import Teaching
 from comity.training.teaching.layers import Layer
 from comity.training.teaching.network import Tokeniser
@@ -155,6 +156,11 @@ def test_a_killed_teacher_resumes_from_its_file_and_a_further_round_continues_it
     (longer := teaching()).run()
     assert longer.files[0].read_bytes() == finished
     assert read_progress(longer.files[1]).blocks[0]["auc"] > 0.9
+
+
+def test_a_later_round_starts_at_half_the_rate_and_falls_throughout():
+    assert [rate(done, later=False) for done in (0.2, 0.6, 0.8, 1)] == pytest.approx([1, 1, 0.5, 0])
+    assert [rate(done, later=True) for done in (0.02, 0.2, 0.6, 1)] == pytest.approx([0.49, 0.4, 0.2, 0])
 
 
 def test_a_teacher_under_a_floor_labels_nothing(teaching, sources, labelled_texts):

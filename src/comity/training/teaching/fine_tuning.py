@@ -23,6 +23,7 @@ _BLOCK_ROWS = 2000  # These are sorted by length together.
 _LEAST_ROWS, _MOST_PASSES = 4000, 4
 _WARM_UP = 0.012  # Shares of the run.
 _COOL_DOWN = 0.4
+_LATER_PEAK = 0.5  # A later round is short, and could not cool down again from the full rate.
 _LONGEST_GRADIENT = 2.0
 _SETTLING_STEPS = 8  # Adam's averages are not stored, so the rate climbs again after each start.
 
@@ -34,11 +35,11 @@ def blocks_of(rows: Rows, earlier_rows: int) -> list[Indices]:
 
 
 def fine_tune(
-    teacher: Teacher, rows: Rows, blocks: list[Indices], path: Path, seed: int, console: Console
+    teacher: Teacher, rows: Rows, blocks: list[Indices], path: Path, seed: int, console: Console, later: bool
 ) -> None:
     """Train what is left of a round, and save the teacher to `path` every minute."""
     progress = read_progress(path)
-    run = _Run(teacher, progress, path)
+    run = _Run(teacher, progress, path, later)
     console.print(f"Training the teacher on {len(rows):,} comments, from block {progress.block + 1}")
     first, started = progress.block, time.monotonic()  # An earlier run may have had another machine.
     with loop.workers(teacher.device.type == "cpu") as each:
@@ -50,16 +51,17 @@ def fine_tune(
             run.save()
             pace = (time.monotonic() - started) / (progress.block - first)
             hours = pace * (len(blocks) - progress.block) / 3600
-            unseen = " on rows not yet seen" if sum(map(len, blocks[: progress.block])) <= len(rows) else ""
+            repeats = later or sum(map(len, blocks[: progress.block])) > len(rows)
+            unseen = "" if repeats else " on rows not yet seen"
             console.print(
                 f"Block {progress.block} of {len(blocks)}: loss {record['loss']:.4f}, "
                 f"AUC {record['auc']:.4f}{unseen}, {hours:.1f} h left"
             )
 
 
-def rate(done: float) -> float:
-    """The learning rate as a share of its peak, when that share of the run is done."""
-    return min(done / _WARM_UP, 1, (1 - done) / _COOL_DOWN)
+def rate(done: float, later: bool) -> float:
+    """The learning rate as a share of its peak, when that share of the first or a later round is done."""
+    return min(done / _WARM_UP, 1, (1 - done) * (_LATER_PEAK if later else 1 / _COOL_DOWN))
 
 
 @dataclass
@@ -67,6 +69,7 @@ class _Run:
     teacher: Teacher
     progress: Progress
     path: Path
+    later: bool
     steps: int = 0
     saved_at: float = field(default_factory=time.monotonic)
 
@@ -94,7 +97,7 @@ class _Run:
 
         for step in steps[progress.step :]:
             self.steps += 1
-            share = rate((progress.block + (progress.step + 0.5) / len(steps)) / blocks)
+            share = rate((progress.block + (progress.step + 0.5) / len(steps)) / blocks, self.later)
             share *= min(1, self.steps / _SETTLING_STEPS)
             self.optimiser.param_groups[0]["lr"] = settings.teacher_rate * share
             self.optimiser.zero_grad()

@@ -67,7 +67,7 @@ class Teaching:
         for number, (rows, file) in enumerate(zip(self.rounds, self.files, strict=True)):
             blocks = blocks_of(rows, sum(map(len, self.rounds[:number])))
             if read_progress(file).block < len(blocks):
-                fine_tune(self.teacher, rows, blocks, file, self.mix.seed, self.console)
+                fine_tune(self.teacher, rows, blocks, file, self.mix.seed, self.console, later=number > 0)
                 vars(self).pop("teacher")  # What follows starts from the file, as a resumed run would.
         weights = hashlib.sha256(self.files[-1].read_bytes()).hexdigest()[:16]
         labeller = Labeller(self.steps.folder / f"logits-{weights}", self._label, self.console)
@@ -93,7 +93,8 @@ class Teaching:
                     logits = labeller.logits(f"{each.source.name}.dev", each.data.texts)
                     aucs.append(mean_auc(each.data.targets, self.blended(logits, each.source)))
             found = float(np.mean(aucs or np.nan))
-            said = f"{found:.4f} on {', '.join(floor.sources)}, where the floor is {floor.auc}"
+            shown = np.floor(found * 10_000) / 10_000  # Rounded up, a miss could look like the floor itself.
+            said = f"{shown:.4f} on {', '.join(floor.sources)}, where the floor is {floor.auc}"
             self.console.print(f"The teacher's mean AUC is {said}")
             missed += [] if found >= floor.auc else [said]
         if missed:
