@@ -138,13 +138,15 @@ def test_a_group_is_swapped_whole_for_one_of_its_kind():
     }
 
 
-@pytest.mark.parametrize("line", ["", "other"])
-def test_a_round_draws_fresh_rows_until_there_are_none_and_no_row_twice(sources, line):
-    """With a line, that holds within each class."""
+@pytest.mark.parametrize(("line", "seen"), [("", [350, 400]), ("other", [106 + 210, 106 + 270])])
+def test_a_round_draws_fresh_rows_until_there_are_none_and_no_row_twice(sources, line, seen):
+    """With a line, that holds within each class, and the 106 positive rows run out first."""
     sources.write_text(LIST.replace("[100, 100]", "[250, 100, 100, 900]").replace('"other"', f'"{line}"'))
     rows = Mix.of(read_sources(sources), "", seed=0).sets[1]
     drawn = [rows.in_round(number).tolist() for number in range(5)]
     assert [len(set(each)) for each in drawn] == list(map(len, drawn)) == [250, 100, 100, 400, 0]
+    assert len({*drawn[0], *drawn[1]}) == seen[0]
+    assert len({*drawn[0], *drawn[1], *drawn[2]}) == seen[1]
     for among in (rows.positive, ~rows.positive) if line else (rows.labelled,):
         for rounds in (2, 3):
             so_far = [row for each in drawn[:rounds] for row in each if among[row]]
