@@ -2,11 +2,13 @@
 
 from collections import Counter
 
+import numba
 import pytest
 
 from comity.text.batch import Batch
+from comity.text.hashing import hash_name
 from comity.text.tokenising.repair import tokens_of
-from comity.text.tokenising.vocabulary import index
+from comity.text.tokenising.vocabulary import UNKNOWN, find_among, index
 from comity.text.tokenising.words import split_batch
 from comity.training.data.aliases import aliases
 from comity.training.data.lexicon import spelled
@@ -46,3 +48,12 @@ def test_a_disguise_is_read_through(text, expected):
 )
 def test_innocent_words_stay_what_they_are(text, expected):
     assert read(text) == expected
+
+
+@pytest.mark.parametrize("commonest", [0, 1, 700, 3000])
+def test_a_search_among_the_commonest_words_finds_all_of_them_and_no_other(commonest):
+    slots, rows = index(spelled([f"word{row}\talias{row}" for row in range(3000)]))
+    find = numba.njit(find_among.py_func)  # Python cannot call a step.
+    for spelling in ("word", "alias"):
+        found = [find(slots, hash_name(f"{spelling}{row}"), commonest) for row in range(rows + 50)]
+        assert found == [*range(commonest), *[UNKNOWN] * (rows + 50 - commonest)]

@@ -198,15 +198,16 @@ def _copy_plain_words(points: Int32s, begin: int, out: Bytes, size: int, spaced:
     Most text takes this loop, whose one branch is seldom taken.
     """
     rest, target = points[begin:], out[size + spaced :]
-    previous, last, before_last, copied = _SPACE, 0, 0, 0
+    previous, recent, copied = np.uint64(_SPACE), np.uint32(0), len(rest) - 1
     for at in range(len(rest)):
-        point = min(rest[at], _LAST_ASCII) & _LAST_ASCII
-        letter = _LOWERED[point]
-        if _NOTABLE_PAIR[previous, point] | ((letter == last) & (letter == before_last)):
+        point = min(np.uint64(rest[at]), np.uint64(_LAST_ASCII))
+        recent = np.uint32(recent << 8 | _LOWERED[point])
+        if _NOTABLE_PAIR[previous, point] or np.uint16(recent) == np.uint16(recent >> 8):  # Three of a kind.
+            copied = max(at - 1, 0)
             break
-        target[at] = letter
-        copied = at if point == _SPACE else copied
-        previous, last, before_last = point, letter, last
+        target[at], previous = _LOWERED[point], point
+    while copied and rest[copied] != _SPACE:
+        copied -= 1
     if not copied:
         return begin, size
     if spaced:
@@ -220,10 +221,11 @@ def write_words(points: Int32s, ranges: Int32s, out: Bytes, size: int, sources: 
 
     Unless `sources` is empty, it receives for each byte the row of `ranges` that it came from.
     """
-    highest = lower = 0
-    for point in points:
-        highest, lower = max(highest, point), lower + (1 if 0x61 <= point <= 0x7A else 0)
-    comment = _census(points[: len(points) if highest > 0x17F else 0])
+    unusual = lower = False
+    for at in range(len(points)):  # Branch-free, so that it vectorises.
+        unusual |= (points[at] > 0x17F) & (points[at] < _KNOWN_POINTS)
+        lower |= (points[at] >= 0x61) & (points[at] <= 0x7A)
+    comment = _census(points[: len(points) if unusual else 0])
     suspect = comment.turned + comment.lookalikes + comment.foreign > 0
     start, begin = size, 0
     while begin < len(points):

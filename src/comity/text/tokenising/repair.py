@@ -11,7 +11,7 @@ from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.hashing import SEED, bucket, extend, hash_name, hash_of
 from comity.text.normalising.spacing import FEWEST_SPACED, gather_spaced, is_filler, word_size
 from comity.text.tokenising.splitting import LONGEST_WORD, Words
-from comity.text.tokenising.vocabulary import STANDS_FOR, UNKNOWN, find, respell
+from comity.text.tokenising.vocabulary import STANDS_FOR, UNKNOWN, find, find_among, respell
 
 # Ranks in the vocabulary. The shorter a piece of a run-together word, the more common it has to be.
 _FUNCTION_WORD, _COMMON = 120, 20_000
@@ -55,8 +55,8 @@ def _segment(slots: Hashes, size: int, spaced: bool, scratch: Scratch, tokens: I
             is_word = letter == _U or (end < size and (letter == _A or letter == _I))  # noqa: SIM109
             if end - begin == 1 and not (spaced or is_word):
                 continue
-            row = find(slots, state)
-            if 0 <= row < (_COMMON if spaced else _RAREST_PIECE[min(end - begin, 4)]):
+            row = find_among(slots, state, _COMMON if spaced else _RAREST_PIECE[min(end - begin, 4)])
+            if row != UNKNOWN:
                 cost = costs[begin] + np.log(row + 10.0) + _PIECE_COST
                 if cost < costs[end]:
                     costs[end], begins[end], rows[end] = cost, begin, row
@@ -84,9 +84,8 @@ def _mend(slots: Hashes, words: Words, rows: Int32s, at: int, end: int) -> tuple
     state = words.hashes[at]
     for place in range(words.bounds[second], words.bounds[second + 1] - 1):
         state = extend(state, words.letters[place])
-    row = find(slots, state)
     size = word_size(words, at) + word_size(words, second)
-    return row if row < _COMMON and size > 3 else UNKNOWN, second + 1
+    return find_among(slots, state, _COMMON) if size > 3 else UNKNOWN, second + 1
 
 
 @step
@@ -101,8 +100,9 @@ def _find_stem(slots: Hashes, letters: Bytes) -> int:
 def _split_compound(slots: Hashes, letters: Bytes, disguised: bool, tokens: Int32s, count: int) -> int:
     """Read `gigamoron` as a known word and a stem. Only in a disguised word may the stem come first."""
     for cut in range(3, len(letters) - 3):
-        first, second = find(slots, hash_of(letters, 0, cut)), _find_stem(slots, letters[cut:])
-        if disguised and (first == UNKNOWN or second == UNKNOWN):
+        second = _find_stem(slots, letters[cut:])
+        first = find(slots, hash_of(letters, 0, cut)) if second != UNKNOWN else UNKNOWN
+        if disguised and first == UNKNOWN:
             first, second = _find_stem(slots, letters[:cut]), find(slots, hash_of(letters, cut, len(letters)))
         if first != UNKNOWN and second != UNKNOWN:
             tokens[count], tokens[count + 1] = first, second

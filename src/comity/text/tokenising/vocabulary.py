@@ -44,8 +44,17 @@ def index(spelled: Bytes) -> tuple[Hashes, int]:
 
 @step
 def find(slots: Hashes, state: np.uint64) -> int:
+    return find_among(slots, state, int(np.int64(_ROW_MASK)))
+
+
+@step
+def find_among(slots: Hashes, state: np.uint64, commonest: int) -> int:
+    """Look only among the commonest words. They took their slots first, so a rarer one ends the search.
+
+    Most searches then end at once, as the CPU foresees, and it fetches several slots at a time.
+    """
     slot = bucket(state, len(slots))
-    while slots[slot]:
+    while (slots[slot] & _ROW_MASK) - np.uint64(1) < np.uint64(commonest):  # An empty slot wraps around.
         if slots[slot] & ~_ROW_MASK == state << _ROW_BITS:
             return np.int64(slots[slot] & _ROW_MASK) - 1  # type: ignore[return-value]
         slot = slot + 1 if slot + 1 < len(slots) else 0
