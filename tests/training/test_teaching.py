@@ -251,3 +251,27 @@ def test_parts_of_comments_come_from_the_suspect_ones_in_any_script():
     assert {"The elf came in.", "the dwarf came in."} <= set(made)
     assert any("页面" in text and len(text) <= 18 for text in made)
     assert not any("kind" in text for text in made)
+
+
+def test_a_word_or_a_part_scores_no_higher_than_the_comments_that_have_it(teaching, sources, monkeypatch):
+    def suspicious_of_short_texts(self, texts):
+        rude = [len(text.split()) < 10 or "plonker" in text for text in texts]
+        return np.where(rude, 5, -5).astype(np.float32)[None, :, None].repeat(2, axis=2)
+
+    monkeypatch.setattr(Teacher, "logits", suspicious_of_short_texts)
+    sources.write_text(LIST.replace("auc = 0.9", "auc = 0").replace("distil = 200", ""))
+    comments = [f"the elf read page {n} and then went home for some tea" for n in range(100)]
+    comments += [f"that elf on desk {n} is a plonker as everyone knows" for n in range(200)]
+    sources.with_name("unlabelled.txt").write_text("\n".join(comments))
+    job = teaching()
+    job.settings = replace(job.settings, fragments=1)
+    _, parts, words = (dict(zip(p.data.texts, p.data.targets[:, 0], strict=True)) for p in job.run())
+    assert words["elf"] < 0.01 < 0.99 < words["plonker"]
+    assert min(score for text, score in parts.items() if "plonker" in text) > 0.99
+    assert max(score for text, score in parts.items() if {"read", "went", "tea"} & set(text.split())) < 0.01
+
+
+def test_a_head_has_no_say_in_a_label_that_its_sources_lack(teaching):
+    job = teaching()
+    logits = np.array([[[1, 1]], [[2, -12]]], np.float32)
+    assert [job.blended(logits, each.source).tolist() for each in job.mix.sets[:2]] == [[[1, 1]], [[3, 1]]]

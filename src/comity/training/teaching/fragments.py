@@ -3,10 +3,11 @@
 Stored logits are found by their texts, so nothing here depends on the normaliser, which may change.
 """
 
+import itertools
 import random
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from comity.training.data.augmenting import Groups
 
@@ -39,17 +40,33 @@ def part_of(text: str, chance: random.Random) -> str:
 
 def variants(
     texts: Sequence[str], odds: Sequence[float], share: float, groups: Groups | None, chance: random.Random
-) -> list[str]:
-    """Return parts of that share of the texts, drawn by their odds, and copies that name other groups."""
-    made = [part_of(text, chance) for text in chance.choices(texts, odds, k=round(share * len(texts)))]
-    if groups and (naming := [text for text in [*texts, *made] if groups.named_in(text)]):
+) -> dict[str, int]:
+    """Return parts of that share of the texts, drawn by their odds, and copies that name other groups.
+
+    Each comes with the row of the text that it was made from.
+    """
+    rows = chance.choices(range(len(texts)), odds, k=round(share * len(texts)))
+    made = [(part_of(texts[row], chance), row) for row in rows]
+    if groups:
+        naming = [each for each in [*zip(texts, itertools.count()), *made] if groups.named_in(each[0])]
         picked = chance.sample(naming, min(len(naming), round(share * len(texts) / 2)))
-        made += [groups.renamed(text, chance) for text in picked]
+        made += [(groups.renamed(text, chance), row) for text, row in picked]
     known = set(texts)
-    return [text for text in dict.fromkeys(made) if text.strip() and text not in known]
+    return {text: row for text, row in made if text.strip() and text not in known}
 
 
-def commonest_words(texts: Iterable[str], most: int) -> list[str]:
-    counts = Counter(word.strip(_PUNCTUATION) for text in texts for word in text.lower().split())
-    words = (word for word, count in counts.most_common() if count > 1 and 0 < len(word) <= _LONGEST_WORD)
-    return list(words)[:most]
+def commonest_words(texts: Sequence[str], most: int) -> dict[str, int]:
+    """Return the words that most texts have, each with the row a quarter of the way through those texts."""
+    counts = Counter(word for text in texts for word in _words(text))
+    left = {word: count // 4 for word, count in counts.most_common(most) if count > 1}
+    rows = dict.fromkeys(left, 0)
+    for row, text in enumerate(texts):
+        for word in _words(text):
+            if left.get(word, -1) >= 0:
+                rows[word], left[word] = row, left[word] - 1
+    return rows
+
+
+def _words(text: str) -> list[str]:
+    distinct = dict.fromkeys(word.strip(_PUNCTUATION) for word in text.lower().split())
+    return [word for word in distinct if 0 < len(word) <= _LONGEST_WORD]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from rich.console import Console
 from scipy.special import expit
 
@@ -78,7 +79,18 @@ class Teaching:
         """Add to the shared logits those of the source's own head, or else a share of every head's."""
         heads = self.mix.sources.heads
         shares = [1, *(head == source.head if source.head else self.settings.head_share for head in heads)]
-        return np.asarray(np.einsum("h,htl->tl", np.array(shares[: len(logits)], np.float32), logits))
+        weights = np.array(shares, np.float32)[:, None] * self._taught
+        return np.asarray(np.einsum("hl,htl->tl", weights[: len(logits)], logits))
+
+    @cached_property
+    def _taught(self) -> NDArray[np.bool_]:
+        """The labels that each head's sources know. Of a rare label that they lack, it saw only zeros."""
+        heads = ["", *self.mix.sources.heads]
+        known = np.zeros((len(heads), len(self.mix.sources.labels)), np.bool_)
+        known[0] = True
+        for each in self.mix.sets:
+            known[heads.index(each.source.head)] |= ~np.isnan(each.data.targets).all(axis=0)
+        return known
 
     def _label(self, texts: Sequence[str]) -> Floats:
         return self.teacher.logits(texts)
@@ -109,25 +121,32 @@ class Teaching:
             each.taken(each.to_distil()) for each in self.mix.sets if each.source.distil
         ] or self.mix.sets
         real = [self._comments(labeller, part) for part in chosen if part.data.texts]
-        made = []
-        for part in real:
-            odds = (_CLEAN_ODDS + part.data.targets.max(axis=1)).tolist()
-            chance = random.Random(f"{self.mix.seed} {part.source.name}")
-            texts = fragments.variants(
-                part.data.texts, odds, self.settings.fragments, self.mix.groups, chance
-            )
-            made.append(
-                (Source(path="", name=f"{part.source.name}.parts", language=part.source.language), texts)
-            )
-        every = (text for part in real for text in part.data.texts)
-        made.append(
-            (Source(path="", name="words"), fragments.commonest_words(every, self.settings.single_words))
-        )
+        tops = [part.data.targets.max(axis=1) for part in real]
         return real + [
-            SourceRows(source, self._answers(labeller, source, texts), self.mix.seed)
-            for source, texts in made
-            if texts
+            self._made(labeller, source, ceilings)
+            for source, ceilings in [*map(self._parts, real, tops), self._words(real, np.concatenate(tops))]
+            if ceilings
         ]
+
+    def _parts(self, part: SourceRows, tops: Floats) -> tuple[Source, dict[str, float]]:
+        """Parts of comments, each with the highest score of its comment."""
+        chance = random.Random(f"{self.mix.seed} {part.source.name}")
+        odds = (_CLEAN_ODDS + tops).tolist()
+        rows = fragments.variants(part.data.texts, odds, self.settings.fragments, self.mix.groups, chance)
+        source = Source(path="", name=f"{part.source.name}.parts", language=part.source.language)
+        return source, {text: tops[row] for text, row in rows.items()}
+
+    def _words(self, parts: list[SourceRows], tops: Floats) -> tuple[Source, dict[str, float]]:
+        """Common words, each with the lower quartile of the highest scores of the comments that have it."""
+        texts, order = [text for part in parts for text in part.data.texts], np.argsort(tops, kind="stable")
+        rows = fragments.commonest_words([texts[row] for row in order], self.settings.single_words)
+        return Source(path="", name="words"), {word: tops[order[row]] for word, row in rows.items()}
+
+    def _made(self, labeller: Labeller, source: Source, ceilings: dict[str, float]) -> SourceRows:
+        """The teacher trained on whole comments, and suspects what is odd, such as a group's name alone."""
+        data = self._answers(labeller, source, list(ceilings))
+        targets = np.minimum(data.targets, np.array(list(ceilings.values()), np.float32)[:, None])
+        return SourceRows(source, replace(data, targets=targets), self.mix.seed)
 
     def _comments(self, labeller: Labeller, part: SourceRows) -> SourceRows:
         """A source's own labels are mixed in only if it has no line, and so draws the teacher's."""
