@@ -174,6 +174,13 @@ def test_scoring_imports_no_training_code():
     assert not {"comity.training", "torch", "sklearn", "pandas", "pyarrow"} & set(modules.split())
 
 
+def test_the_help_needs_no_kernels():
+    command = [sys.executable, "-X", "importtime", "-m", "comity", "--help"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "comity.detector" in imported
+    assert not {"numba", "pyarrow", "onnxruntime"} & set(imported)
+
+
 def test_threads_that_were_set_survive_pickling():
     detector = comity.load(STORED, threads=1)
     detector.threads = 3

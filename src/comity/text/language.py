@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from comity.text.normalising.links import OPENING
+from comity.text.normalising.link_openings import OPENING
 
 if TYPE_CHECKING:
     from comity.text.identifier import Identifier

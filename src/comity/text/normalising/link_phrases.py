@@ -14,7 +14,8 @@ from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Int64s
 from comity.text.batch import Batch
 from comity.text.normalising.cleaning import clean
-from comity.text.normalising.links import OPENING, URL_HASH
+from comity.text.normalising.link_openings import OPENING
+from comity.text.normalising.links import URL_HASH
 from comity.text.tokenising.words import split_batch
 
 _SENTENCE_WORDS = 4

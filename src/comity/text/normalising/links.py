@@ -1,22 +1,17 @@
 """Where a link begins and ends. The normaliser reads each one as the word `url`."""
 
-import re
-
 import numpy as np
 
 from comity.compiling.kernels import step
 from comity.text.arrays import Bytes, Int32s
 from comity.text.hashing import hash_name
 from comity.text.normalising.chat import byte_set
+from comity.text.normalising.link_openings import OPENINGS
 
 URL = np.frombuffer(b"url", np.uint8)
 URL_HASH = hash_name("url")
 
-_OPENINGS = ("http://", "https://", "www.")
-OPENING = f"(?i:{'|'.join(map(re.escape, _OPENINGS))})"
-"""The beginning of a link, as part of a regular expression."""
-
-_HTTP, _HTTPS, _WWW = (np.frombuffer(opening.encode(), np.uint8) for opening in _OPENINGS)
+_HTTP, _HTTPS, _WWW = (np.frombuffer(opening.encode(), np.uint8) for opening in OPENINGS)
 _IN_LINK = byte_set(bytes(b for b in range(33, 127) if b not in b'<>"'))
 
 
