@@ -55,16 +55,16 @@ def variants(
     return {text: row for text, row in made if text.strip() and text not in known}
 
 
-def commonest_words(texts: Sequence[str], most: int) -> dict[str, int]:
-    """Return the words that most texts have, each with the row a quarter of the way through those texts."""
+def commonest_words(texts: Sequence[str], scores: Sequence[float], most: int) -> dict[str, float]:
+    """Return the words that most texts have, each with the lower quartile of those texts' scores."""
     counts = Counter(word for text in texts for word in _words(text))
     left = {word: count // 4 for word, count in counts.most_common(most) if count > 1}
-    rows = dict.fromkeys(left, 0)
-    for row, text in enumerate(texts):
+    quartiles = dict.fromkeys(left, 0.0)
+    for score, text in sorted(zip(scores, texts, strict=True)):
         for word in _words(text):
             if left.get(word, -1) >= 0:
-                rows[word], left[word] = row, left[word] - 1
-    return rows
+                quartiles[word], left[word] = score, left[word] - 1
+    return quartiles
 
 
 def _words(text: str) -> list[str]:

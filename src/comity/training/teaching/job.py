@@ -122,11 +122,10 @@ class Teaching:
         ] or self.mix.sets
         real = [self._comments(labeller, part) for part in chosen if part.data.texts]
         tops = [part.data.targets.max(axis=1) for part in real]
-        return real + [
-            self._made(labeller, source, ceilings)
-            for source, ceilings in [*map(self._parts, real, tops), self._words(real, np.concatenate(tops))]
-            if ceilings
-        ]
+        texts = [text for part in real for text in part.data.texts]
+        words = fragments.commonest_words(texts, np.concatenate(tops).tolist(), self.settings.single_words)
+        made = [*map(self._parts, real, tops), (Source(path="", name="words"), words)]
+        return real + [self._made(labeller, source, ceilings) for source, ceilings in made if ceilings]
 
     def _parts(self, part: SourceRows, tops: Floats) -> tuple[Source, dict[str, float]]:
         """Parts of comments, each with the highest score of its comment."""
@@ -135,12 +134,6 @@ class Teaching:
         rows = fragments.variants(part.data.texts, odds, self.settings.fragments, self.mix.groups, chance)
         source = Source(path="", name=f"{part.source.name}.parts", language=part.source.language)
         return source, {text: tops[row] for text, row in rows.items()}
-
-    def _words(self, parts: list[SourceRows], tops: Floats) -> tuple[Source, dict[str, float]]:
-        """Common words, each with the lower quartile of the highest scores of the comments that have it."""
-        texts, order = [text for part in parts for text in part.data.texts], np.argsort(tops, kind="stable")
-        rows = fragments.commonest_words([texts[row] for row in order], self.settings.single_words)
-        return Source(path="", name="words"), {word: tops[order[row]] for word, row in rows.items()}
 
     def _made(self, labeller: Labeller, source: Source, ceilings: dict[str, float]) -> SourceRows:
         """The teacher trained on whole comments, and suspects what is odd, such as a group's name alone."""
