@@ -14,7 +14,7 @@ import comity
 from comity.evaluation.metrics import mean_auc
 from comity.model import storage
 from comity.scorers.encoder import Pieces
-from comity.training.data.augmenting import Groups
+from comity.training.data.groups import Groups
 from comity.training.data.mixing import Mix
 from comity.training.data.sources import read_sources
 from comity.training.fitting import loop
@@ -136,6 +136,33 @@ def test_a_group_is_swapped_whole_for_one_of_its_kind():
         for one in ("wood elf", "elf", "dwarf")
         for many in ("orcs", "trolls")
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [("Selfish ELVES, an elf.", ["elf"]), ("वह ईसाई है", ["ईसाई"]), ("ईसाईयत", []), ("wood, then", [])],
+)
+def test_a_name_is_found_as_a_whole_word_in_any_script(text, names):
+    assert Groups([["wood elf", "elf", "ईसाई"]]).named_in(text) == names
+
+
+@pytest.mark.parametrize("clean", ["my dwarf friend", "my friend"])
+def test_a_name_is_drawn_as_often_as_toxic_comments_have_it(clean):
+    groups = Groups([["elf", "dwarf", "orc"]]).against(["orc orc scum"] * 79 + ["vile elf"] * 18)
+    chance = random.Random(0)
+    drawn = Counter(groups.named_in(groups.renamed(clean, chance))[0] for _ in range(2000))
+    assert [drawn[name] / 2000 for name in ("orc", "elf", "dwarf")] == pytest.approx(
+        [0.8, 0.19, 0.01], abs=0.02
+    )
+
+
+def test_students_weigh_a_row_by_its_source_and_twice_if_it_is_clean_and_names_a_group(sources, write_rows):
+    rows = {"an elf sang " * 9: 0, "a bird sang " * 9: 0, "vile elf scum " * 9: 1}  # Too long to be copied.
+    write_rows(sources.with_name("rude.csv"), ({"text": text, "rude": rude} for text, rude in rows.items()))
+    sources.with_name("groups.txt").write_text("elf, dwarf")
+    sources.write_text('groups = "groups.txt"' + LIST.replace("distil = 200", "student_weight = 3"))
+    mix = Mix.of(read_sources(sources), "", seed=0)
+    assert mix.taught([mix.sets[1]])[0].weights.tolist() == [6, 3, 3]
 
 
 @pytest.mark.parametrize(("line", "seen"), [("", [350, 400]), ("other", [106 + 210, 106 + 270])])

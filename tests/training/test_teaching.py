@@ -15,7 +15,7 @@ from comity.evaluation.metrics import mean_auc
 from comity.model import storage
 from comity.model.reading import Windows
 from comity.model.routing import Route
-from comity.training.data.augmenting import Groups
+from comity.training.data.groups import Groups
 from comity.training.data.mixing import Mix
 from comity.training.data.sources import Source, Sources, read_sources
 from comity.training.fitting import loop

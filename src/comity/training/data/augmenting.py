@@ -1,4 +1,4 @@
-"""Comments made from others, which keep their labels: joined, disguised, or naming another group."""
+"""Comments made from others, which keep their labels: joined or disguised."""
 
 import random
 import re
@@ -20,28 +20,6 @@ def joined(text: str, clean: Sequence[str], chance: random.Random) -> str:
     if chance.random() < 0.4:
         return " ".join(_STOPS.sub("", part) for part in parts)
     return " ".join(part if _STOPS.search(part[-1:]) else f"{part}." for part in parts)
-
-
-class Groups:
-    """Sets that were gathered for hate make a group's name a cue, unless clean rows have it too."""
-
-    def __init__(self, kinds: Sequence[Sequence[str]]) -> None:
-        """The names of one kind can take one another's place."""
-        self._kind_of = {name: kind for kind in reversed(kinds) for name in kind}
-        self._names = sorted(self._kind_of, key=len, reverse=True)
-        self._pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, self._names))})\b")
-
-    def named_in(self, text: str) -> bool:
-        return bool(self._pattern.search(text.lower()))
-
-    def renamed(self, clean: str, chance: random.Random) -> str:
-        """Swap the groups that a clean comment names for others, or else put one among its words."""
-        text, swaps = self._pattern.subn(lambda name: chance.choice(self._kind_of[name[0]]), clean.lower())
-        if swaps:
-            return text
-        words = text.split()
-        words.insert(chance.randint(0, len(words)), chance.choice(self._names))
-        return " ".join(words)
 
 
 def rude_words(toxic: Sequence[str], clean: Sequence[str]) -> set[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.tables.labelled import Labelled
+from comity.text.arrays import Floats
 from comity.training.data.examples import Examples
 from comity.training.data.sources import Source
 
@@ -31,6 +32,11 @@ class SourceRows:
     @property
     def positive(self) -> NDArray[np.bool_]:
         return np.asarray((self.data.targets >= 0.5).any(axis=1))
+
+    @property
+    def tops(self) -> Floats:
+        """Each row's highest known label, or NaN."""
+        return np.asarray(np.fmax.reduce(self.data.targets, axis=1))
 
     @property
     def labelled(self) -> NDArray[np.bool_]:

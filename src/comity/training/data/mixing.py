@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -14,10 +15,12 @@ from comity.text.arrays import Doubles
 from comity.training.data import augmenting
 from comity.training.data.drawing import POSITIVE_SHARE, Indices, SourceRows
 from comity.training.data.examples import Examples, concatenated
+from comity.training.data.groups import Groups
 from comity.training.data.sources import Source, Sources, read_groups, read_source, read_strata
 
 _MOST_REWEIGHTING = 3.0
-_CLEAN = 0.1
+_CLEAN, _NEARLY_CLEAN = 0.1, 0.2
+_NAMING_WEIGHT = 2.0
 _RARE_ASSUMED = 0.25  # The share of clean rows that stand as negatives for the rare labels.
 _JOINED, _DISGUISED = 0.07, 0.04  # Derived rows, as shares of the others.
 _SHORT = 90
@@ -30,7 +33,7 @@ class Mix:
     """Each source's training rows, with the labels that it gives or assumes."""
     dev: list[SourceRows]
     seed: int
-    groups: augmenting.Groups | None = None
+    groups: Groups | None = None
 
     @classmethod
     def of(cls, sources: Sources, name: str, seed: int) -> Self:
@@ -112,7 +115,8 @@ class Mix:
     def taught(self, parts: list[SourceRows]) -> tuple[Examples, Examples]:
         """Split rows that a teacher labelled into those for the students and those for the routers."""
         kept = [
-            each.taken(np.setdiff1d(np.arange(len(each.data.texts)), each.for_routers())) for each in parts
+            self._weighed(each.taken(np.setdiff1d(np.arange(len(each.data.texts)), each.for_routers())))
+            for each in parts
         ]
         return self._with_derived(kept, random.Random(self.seed), 2), replace(self, sets=parts).for_routers()
 
@@ -121,8 +125,7 @@ class Mix:
         toxic: dict[str, list[str]] = defaultdict(list)
         clean: dict[str, list[str]] = defaultdict(list)
         for part in parts:
-            tops = np.fmax.reduce(part.data.targets, axis=1).tolist()
-            for text, top in zip(part.data.texts, tops, strict=True):
+            for text, top in zip(part.data.texts, part.tops.tolist(), strict=True):
                 if 0 < len(text.strip()) < _SHORT and (top >= 0.5 or top < _CLEAN):
                     (toxic if top >= 0.5 else clean)[part.source.language].append(text)
         rude = {language: augmenting.rude_words(toxic[language], clean[language]) for language in list(clean)}
@@ -143,14 +146,33 @@ class Mix:
         )
 
     def _renamed(self, parts: list[SourceRows], chance: random.Random, times: int) -> list[SourceRows]:
-        copies = []
-        for part in parts:
-            if self.groups and part.source.renamed:
-                clean = np.flatnonzero(np.fmax.reduce(part.data.targets, axis=1) < _CLEAN)
-                picked = part.data.take(np.resize(clean, round(times * part.source.renamed * len(clean))))
-                texts = [self.groups.renamed(text, chance) for text in picked.texts]
-                copies.append(replace(part, data=replace(picked, texts=texts, weights=None)))
+        """Copy clean rows with the names that the toxic rows of their language have."""
+        copies: list[SourceRows] = []
+        for language in dict.fromkeys(part.source.language for part in parts if part.source.renamed):
+            assert self.groups
+            alike = [part for part in parts if part.source.language == language]
+            groups = self.groups.against(
+                t for part in alike for t in compress(part.data.texts, part.positive)
+            )
+            for part in alike:
+                clean = part.data.take(np.flatnonzero(part.tops < _CLEAN))
+                if count := round(times * part.source.renamed * len(clean.texts)):
+                    odds = [_renaming_odds(text, groups) for text in clean.texts]
+                    picked = clean.take(np.array(chance.choices(range(len(odds)), odds, k=count), np.intp))
+                    texts = [groups.renamed(text, chance) for text in picked.texts]
+                    copies.append(replace(part, data=replace(picked, texts=texts, weights=None)))
         return copies
+
+    def _weighed(self, part: SourceRows) -> SourceRows:
+        """A clean row that names a group counts for more, since a false alarm on it is also unfair."""
+        data = part.data
+        weights = part.source.student_weight * (
+            np.ones(len(data.texts)) if data.weights is None else data.weights
+        )
+        if self.groups:
+            clean = np.flatnonzero(part.tops < _NEARLY_CLEAN)
+            weights[[row for row in clean if self.groups.named_in(data.texts[row])]] *= _NAMING_WEIGHT
+        return replace(part, data=replace(data, weights=weights))
 
     def _completed(self, rows: SourceRows, implying: bool = True) -> SourceRows:
         """Fill in what follows from a source's labels. With `implying`, a subtype raises its label."""
@@ -169,6 +191,11 @@ class Mix:
         for label in self.sources.rare:
             assume_absent(label, clean & (chance.random(len(clean)) < _RARE_ASSUMED))
         return replace(rows, data=replace(rows.data, targets=targets))
+
+
+def _renaming_odds(text: str, groups: Groups) -> float:
+    """A name weighs most in a short text, and reads best where another stood."""
+    return (1 if len(text) < _SHORT else 0.05) * (20 if groups.named_in(text) else 1)
 
 
 def _balancing(positive: NDArray[np.bool_]) -> Doubles:

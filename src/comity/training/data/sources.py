@@ -25,7 +25,7 @@ from comity.errors import InputError
 from comity.tables.labelled import Labelled, read_labelled, read_texts
 from comity.tables.labelled.sheet import Sheet
 from comity.tables.options import ReadOptions
-from comity.training.data.augmenting import Groups
+from comity.training.data.groups import Groups
 
 FORMAT = 1
 
@@ -53,6 +53,7 @@ class Source:
     rounds: list[NonNegativeInt] = field(default_factory=list)  # For the teacher, or else the judge.
     weight: NonNegativeFloat = 1.0  # Of each row, for the teacher, or else for the cheaper stages.
     distil: NonNegativeInt = 0  # How many rows the teacher, or else the judge, labels.
+    student_weight: NonNegativeFloat = 1.0  # Of each row that the teacher labelled.
     strata: str = ""  # A column. Those rows are drawn evenly among its values.
     renamed: NonNegativeFloat = 0.0  # How many copies each clean row gets that name another of the `groups`.
     router_rows: NonNegativeInt = 0  # How many training rows the routers get in place of those stages.

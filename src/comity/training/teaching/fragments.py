@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from comity.training.data.augmenting import Groups
+from comity.training.data.groups import Groups
 
 _SENTENCE_END = re.compile(r"(?<=[.!?।])\s+|(?<=[。！？])|\n+")
 _PUNCTUATION = ".,!?;:\"'()[]…“”‘’«»¿¡।"

@@ -121,15 +121,15 @@ class Teaching:
             each.taken(each.to_distil()) for each in self.mix.sets if each.source.distil
         ] or self.mix.sets
         real = [self._comments(labeller, part) for part in chosen if part.data.texts]
-        tops = [part.data.targets.max(axis=1) for part in real]
         texts = [text for part in real for text in part.data.texts]
-        words = fragments.commonest_words(texts, np.concatenate(tops).tolist(), self.settings.single_words)
-        made = [*map(self._parts, real, tops), (Source(path="", name="words"), words)]
+        tops = [top for part in real for top in part.tops.tolist()]
+        words = fragments.commonest_words(texts, tops, self.settings.single_words)
+        made = [*map(self._parts, real), (Source(path="", name="words"), words)]
         return real + [self._made(labeller, source, ceilings) for source, ceilings in made if ceilings]
 
-    def _parts(self, part: SourceRows, tops: Floats) -> tuple[Source, dict[str, float]]:
+    def _parts(self, part: SourceRows) -> tuple[Source, dict[str, float]]:
         """Parts of comments, each with the highest score of its comment."""
-        chance = random.Random(f"{self.mix.seed} {part.source.name}")
+        chance, tops = random.Random(f"{self.mix.seed} {part.source.name}"), part.tops
         odds = (_CLEAN_ODDS + tops).tolist()
         rows = fragments.variants(part.data.texts, odds, self.settings.fragments, self.mix.groups, chance)
         source = Source(path="", name=f"{part.source.name}.parts", language=part.source.language)
