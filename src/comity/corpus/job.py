@@ -107,7 +107,7 @@ class Job:
         plans = plan_outputs(corpus, folder, self.removed, self.options)
         self._check_apart(corpus.files, [*(output for plan in plans for output in plan.outputs), *reports])
         with ThreadPoolExecutor(1) as pool:
-            # The language identifier needs twice its size while it loads, so it loads before any rows do.
+            # The language identifier needs more memory while it loads, so it loads before any rows do.
             pool.submit(language_of, "Reliable sources required")
             detector = self._detector()
         workers = min(detector.threads, len(plans), MOST_WORKERS)

@@ -8,7 +8,7 @@ import lzma
 import struct
 import unicodedata
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from comity.compiling.kernels import kernel
 from comity.text.arrays import Bytes, Doubles, Floats, Int32s
 
 _ZIP_MEMBER = struct.Struct("<26xHH")  # Its header ends with the sizes of its name and its extra field.
+_BLOCK = 16
 
 
 class Identifier:
@@ -26,7 +27,7 @@ class Identifier:
         self.languages: list[str] = languages.tolist()
         # Numba has no float16, so a weight's bits index a table.
         values = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
-        automaton = model["nextmove"], model["nextmove_row"], model["out_feat"]
+        automaton = model["moves"], model["blocks"], model["nextmove_row"], model["out_feat"]
         self._tables = *automaton, model["ptc"].view(np.uint16), values, model["pc"]
 
     @classmethod
@@ -48,14 +49,28 @@ def _unpacked(path: Path) -> dict[str, NDArray[Any]]:
     with lzma.open(path) as stream:
         while (header := stream.read(_ZIP_MEMBER.size)).startswith(b"PK\x03\x04"):
             name, _ = map(stream.read, _ZIP_MEMBER.unpack(header))
-            arrays[name.decode().removesuffix(".npy")] = np.lib.format.read_array(stream)
+            if name == b"nextmove.npy":
+                arrays["moves"], arrays["blocks"] = _distinct_blocks(stream)
+            else:
+                arrays[name.decode().removesuffix(".npy")] = np.lib.format.read_array(stream)
     return arrays
+
+
+def _distinct_blocks(stream: IO[bytes]) -> tuple[NDArray[Any], Int32s]:
+    """Read the automaton's moves as their distinct blocks, a sixth of the whole, and where each stands."""
+    np.lib.format.read_magic(stream)
+    (size,), _, dtype = np.lib.format.read_array_header_1_0(stream)
+    numbers: dict[bytes, int] = {}
+    blocks = (stream.read(_BLOCK * dtype.itemsize) for _ in range(size // _BLOCK))
+    places = np.fromiter((numbers.setdefault(block, len(numbers)) for block in blocks), np.int32)
+    return np.fromiter(numbers, (np.void, _BLOCK * dtype.itemsize)).view(dtype), places
 
 
 @kernel
 def _posterior(
     text: Bytes,
     moves: NDArray[np.uint32],
+    blocks: Int32s,
     rows: NDArray[np.uint16],
     ngrams: Int32s,
     weights: NDArray[np.uint16],
@@ -65,7 +80,8 @@ def _posterior(
     """An n-gram counts by the logarithm of its count. With none, all classes are as likely."""
     found, count, state = np.empty(len(text), np.int32), 0, 0
     for byte in text:
-        state = moves[256 * rows[state] + byte]
+        move = 256 * rows[state] + byte
+        state = moves[_BLOCK * blocks[move // _BLOCK] + move % _BLOCK]
         found[count] = ngrams[state]
         count += found[count] >= 0
     scores, posterior = np.zeros(len(priors), np.float32), np.empty(len(priors))
