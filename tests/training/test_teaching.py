@@ -24,6 +24,7 @@ from comity.training.networks.pretrained import load_pretrained
 from comity.training.plan import make_plan
 from comity.training.teaching import fragments
 from comity.training.teaching.adapters import Adapted, has_int8
+from comity.training.teaching.correcting import corrected
 from comity.training.teaching.fine_tuning import rate
 from comity.training.teaching.job import Teaching
 from comity.training.teaching.layers import Layer
@@ -269,6 +270,24 @@ def test_a_word_or_a_part_scores_no_higher_than_the_comments_that_have_it(teachi
     assert words["elf"] < 0.01 < 0.99 < words["plonker"]
     assert min(score for text, score in parts.items() if "plonker" in text) > 0.99
     assert max(score for text, score in parts.items() if {"read", "went", "tea"} & set(text.split())) < 0.01
+
+
+@pytest.mark.parametrize("offset", [-2, 0, 2])
+def test_a_sources_labels_correct_the_teachers_ranking_and_leave_its_line(offset):
+    chance = np.random.default_rng(0)
+    logits = chance.normal(0, 3, (5000, 2)).astype(np.float32)
+    truth = logits[:, 0] + chance.normal(0, 1.7, 5000)
+    known = np.column_stack([truth + offset + chance.logistic(size=5000) > 0, np.full(5000, np.nan)])
+    known[:100] = np.nan
+    moved = corrected(logits, known) - logits
+    assert not moved[np.isnan(known)].any()
+    assert abs(moved[:, 0].mean()) < 0.05
+    assert (truth - logits[:, 0] - moved[:, 0]).var() < 0.92 * (truth - logits[:, 0]).var()
+
+
+def test_labels_that_contradict_the_teacher_throughout_never_push_it_further_from_them():
+    logits = np.linspace(-4, 4, 200, dtype=np.float32)[:, None]
+    np.testing.assert_array_equal(corrected(logits, (logits < 0).astype(np.float32)), logits)
 
 
 def test_a_head_has_no_say_in_a_label_that_its_sources_lack(teaching):

@@ -25,6 +25,7 @@ from comity.training.fitting.distilling import mixed
 from comity.training.fitting.steps import Steps
 from comity.training.settings import Taught
 from comity.training.teaching import fragments
+from comity.training.teaching.correcting import corrected
 from comity.training.teaching.fine_tuning import blocks_of, fine_tune
 from comity.training.teaching.labelling import Labeller
 from comity.training.teaching.rows import Rows, rounds_of
@@ -137,19 +138,26 @@ class Teaching:
 
     def _made(self, labeller: Labeller, source: Source, ceilings: dict[str, float]) -> SourceRows:
         """The teacher trained on whole comments, and suspects what is odd, such as a group's name alone."""
-        data = self._answers(labeller, source, list(ceilings))
-        targets = np.minimum(data.targets, np.array(list(ceilings.values()), np.float32)[:, None])
-        return SourceRows(source, replace(data, targets=targets), self.mix.seed)
+        texts = list(ceilings)
+        answers = self._probabilities(self.blended(labeller.logits(source.name, texts), source))
+        targets = np.minimum(answers, np.array(list(ceilings.values()), np.float32)[:, None])
+        return SourceRows(
+            source, Labelled(texts, tuple(self.mix.sources.labels), targets, None), self.mix.seed
+        )
 
     def _comments(self, labeller: Labeller, part: SourceRows) -> SourceRows:
         """A source's own labels are mixed in only if it has no line, and so draws the teacher's."""
-        longest = _CHARACTERS_PER_TOKEN * self.settings.teacher_window
-        data = self._answers(labeller, part.source, [fragments.start_of(t, longest) for t in part.data.texts])
-        targets = data.targets if part.line else mixed(part.data.targets, data.targets, self.settings.distil)
-        return replace(part, data=replace(data, targets=targets, weights=part.data.weights), line=0)
+        longest, known = _CHARACTERS_PER_TOKEN * self.settings.teacher_window, part.data.targets
+        texts = [fragments.start_of(text, longest) for text in part.data.texts]
+        logits = self.blended(labeller.logits(part.source.name, texts), part.source)
+        if part.line:
+            targets = self._probabilities(corrected(logits, known))
+        else:
+            targets = mixed(known, self._probabilities(logits), self.settings.distil)
+        return replace(part, data=replace(part.data, texts=texts, targets=targets), line=0)
 
-    def _answers(self, labeller: Labeller, source: Source, texts: list[str]) -> Labelled:
-        targets = expit(self.blended(labeller.logits(source.name, texts), source))
+    def _probabilities(self, logits: Floats) -> Floats:
+        answers: Floats = expit(logits)
         if self.settings.task == "classes":  # They exclude one another.
-            targets /= np.maximum(targets.sum(axis=1, keepdims=True), 1)
-        return Labelled(texts, tuple(self.mix.sources.labels), targets, None)
+            answers /= np.maximum(answers.sum(axis=1, keepdims=True), 1)
+        return answers
