@@ -72,18 +72,20 @@ class Trainer:
             return [self._member(self.plan, train, steps)]
         *students, last = self.plan.members
         if (
-            settings.distil
-            and not self.plan.taught
+            (settings.distil or self.plan.taught)
             and isinstance(last, Plan)
             and isinstance(last.settings, Single)
         ):
-            teacher, rows = self._fit(last.name, last.settings, train, steps), self._corpus.distil
-            self._console.print(f"Labelling {len(rows):,} comments with {last.name}")
-            asked = train.take(rows).cut(last.settings.length)
-            logits = steps.logits(teacher.part, len(train.labels), asked.batch) + teacher.offsets[asked.lines]
-            train = distilled(train, rows, logits, settings.distil)
+            # The last goes first, so that a run that moves between machines carries one checkpoint.
+            strongest = self._fit(last.name, last.settings, train, steps)
+            if not self.plan.taught:
+                rows = self._corpus.distil
+                self._console.print(f"Labelling {len(rows):,} comments with {last.name}")
+                asked = train.take(rows).cut(last.settings.length)
+                logits = steps.logits(strongest.part, len(train.labels), asked.batch)
+                train = distilled(train, rows, logits + strongest.offsets[asked.lines], settings.distil)
             members = [self._member(student, train, steps) for student in students]
-            members.append(self._calibrated(last.name, teacher, steps))
+            members.append(self._calibrated(last.name, strongest, steps))
         else:
             members = [self._member(member, train, steps) for member in self.plan.members]
         members = _named_apart(members)
