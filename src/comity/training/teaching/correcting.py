@@ -19,7 +19,8 @@ def corrected(logits: Floats, known: Floats) -> Floats:
         if len(rows):
             given = column[rows].astype(np.float64)
             offset, (extra,) = regress(given[:, None], given, targets[rows], np.ones(len(rows)), 1.0)
-            slope = max(1 + extra, 0)
+            # The last bits depend on the CPU, and a student's checkpoint is named by its targets.
+            offset, slope = round(offset, 2), round(max(1 + extra, 0), 2)
             expected = sigmoid(slope * given + offset)
             curvature = 1 / _VARIANCE + slope**2 * expected * (1 - expected)
             column[rows] += slope * (targets[rows] - expected) / curvature
