@@ -116,7 +116,7 @@ def _run_inputs() -> None:
 
 
 def _run_identifier() -> None:
-    types = {"nextmove": np.uint32, "nextmove_row": np.uint16, "out_feat": np.int32}
+    types = {"moves": np.uint32, "blocks": np.int32, "nextmove_row": np.uint16, "out_feat": np.int32}
     model: dict[str, Any] = {name: np.zeros(256, kind) for name, kind in types.items()}
     model |= {"classes": np.array(["en"]), "ptc": np.zeros((1, 1), np.float16), "pc": _ones(1)}
     Identifier(model).probabilities(_TEXT)
