@@ -15,6 +15,7 @@ from comity.text.batch import Batch
 from comity.text.normalising.cleaning import clean
 from comity.training import train
 from comity.training.fitting import scorers
+from comity.training.networks.judge import JudgeLearner
 from comity.training.recipes import RECIPES
 from comity.training.settings import Fitting, Neural
 
@@ -57,6 +58,7 @@ def test_a_recipe_learns_and_exports(recipe, train_tiny, toy, learners, tmp_path
     np.testing.assert_allclose(alone, scores[-30:], atol=1e-4)
     assert not detector.predict_proba([""]).any()
     batch = clean(Batch.of(texts))
+    learners.sort(key=lambda learner: isinstance(learner, JudgeLearner))  # Trained first, but stored last.
     for learner, part in zip(learners, storage.read(folder).parts, strict=True):
         with torch.no_grad():
             trained = learner(batch).mean(0).sigmoid().numpy()
@@ -87,6 +89,15 @@ def test_the_deepest_character_networks_build(depth, train_tiny, tmp_path):
     )
     graph = storage.read(folder).parts[0].graph
     assert graph.count(b"kernel_shape") == depth + 3 + 3  # Its convolutions, three shortcuts, three poolings.
+
+
+@pytest.mark.parametrize("distil", [0, 0.5])
+def test_each_repeat_of_a_member_has_its_own_seed(distil, train_tiny, toy, tmp_path):
+    trained = train_tiny("logistic", tmp_path / "first")
+    settings = {"members": ["logistic", trained, "logistic"], "distil": distil, "buckets": 4096}
+    folder = train(toy.file, "cascade-band", tmp_path / "all", settings=settings, quiet=True)
+
+    assert sorted(record["seed"] for record in storage.read(folder).training["scorers"]) == [0, 1, 2]
 
 
 def test_a_cascade_of_trained_models_runs_without_pytorch(train_tiny, toy, tmp_path):

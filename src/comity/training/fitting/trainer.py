@@ -41,6 +41,9 @@ class Trainer:
             if isinstance(each.settings, Single):
                 self.fitter.prepare(each.settings)
             self._loaded |= {member: self._read(member) for member in each.members if isinstance(member, str)}
+        self._uses = Counter(
+            record["recipe"] for model in self._loaded.values() for record in _records_of(model)
+        )
         settings = self.plan.settings
         words = settings.passage_words if isinstance(settings, Cascade) and settings.passages else 0
         self._windows = Windows(words, words // 4, _MOST_ROUTED) if words else None
@@ -105,7 +108,8 @@ class Trainer:
         return self._calibrated(plan.name, self._fit(plan.name, settings, train, steps), steps)
 
     def _fit(self, name: str, settings: Single, train: Examples, steps: Steps) -> Fitted:
-        seed = self.seed + sum(record["recipe"] == name for record in self._records)  # A repeat must differ.
+        seed = self.seed + self._uses[name]  # A repeat must differ.
+        self._uses[name] += 1
         return self.fitter.fit(name, settings, train.labelled(), self._windows, seed, steps)
 
     def _calibrated(self, name: str, fitted: Fitted, steps: Steps) -> Member:
@@ -138,10 +142,14 @@ class Trainer:
     def _from_folder(self, name: str, steps: Steps) -> Member:
         """Take the model's last stage, and calibrate it again on this run's held-out rows."""
         model = self._loaded[name]
-        self._records += model.training.get("scorers", [])[: len(model.parts)]
+        self._records += _records_of(model)
         last = model.stages[-1]
         member = Member.of(last.name, model.parts, last.weights, last.bias, self._held, steps.logits)
         return calibrated(member, self._held)
+
+
+def _records_of(model: Model) -> list[dict[str, Any]]:
+    return list(model.training.get("scorers", [])[: len(model.parts)])
 
 
 def _named_apart(stages: list[Member]) -> list[Member]:
