@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.tables.labelled import Labelled
-from comity.text.arrays import Floats
+from comity.text.arrays import Doubles, Floats
 from comity.training.data.examples import Examples
 from comity.training.data.sources import Source
 
@@ -41,6 +41,10 @@ class SourceRows:
     @property
     def labelled(self) -> NDArray[np.bool_]:
         return np.asarray(~np.isnan(self.data.targets).all(axis=1))
+
+    @property
+    def weights(self) -> Doubles:
+        return np.ones(len(self.data.texts)) if self.data.weights is None else self.data.weights
 
     def taken(self, rows: Indices) -> Self:
         return replace(self, data=self.data.take(rows), strata=None)

@@ -155,20 +155,17 @@ class Mix:
                 t for part in alike for t in compress(part.data.texts, part.positive)
             )
             for part in alike:
-                clean = part.data.take(np.flatnonzero(part.tops < _CLEAN))
-                if count := round(times * part.source.renamed * len(clean.texts)):
-                    odds = [_renaming_odds(text, groups) for text in clean.texts]
-                    picked = clean.take(np.array(chance.choices(range(len(odds)), odds, k=count), np.intp))
+                clean = np.flatnonzero(part.tops < _CLEAN).tolist()
+                if count := round(times * part.source.renamed * len(clean)):
+                    odds = [_renaming_odds(part.data.texts[row], groups) for row in clean]
+                    picked = part.data.take(np.array(chance.choices(clean, odds, k=count), np.intp))
                     texts = [groups.renamed(text, chance) for text in picked.texts]
                     copies.append(replace(part, data=replace(picked, texts=texts, weights=None)))
         return copies
 
     def _weighed(self, part: SourceRows) -> SourceRows:
         """A clean row that names a group counts for more, since a false alarm on it is also unfair."""
-        data = part.data
-        weights = part.source.student_weight * (
-            np.ones(len(data.texts)) if data.weights is None else data.weights
-        )
+        data, weights = part.data, part.source.student_weight * part.weights
         if self.groups:
             clean = np.flatnonzero(part.tops < _NEARLY_CLEAN)
             weights[[row for row in clean if self.groups.named_in(data.texts[row])]] *= _NAMING_WEIGHT

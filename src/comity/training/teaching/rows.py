@@ -26,10 +26,7 @@ class Rows:
         if not texts:
             raise InputError("The teacher has nothing to train on. Give `rounds` to a source with labels.")
         sizes, heads = [len(each.data.texts) for each in parts], ["", *mix.sources.heads]
-        weights = [
-            each.source.weight * (np.ones(size) if each.data.weights is None else each.data.weights)
-            for each, size in zip(parts, sizes, strict=True)
-        ]
+        weights = [each.source.weight * each.weights for each in parts]
         rows = cls(
             texts,
             np.concatenate([each.data.targets for each in parts]),
