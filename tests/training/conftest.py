@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch
 import transformers
@@ -11,6 +13,11 @@ from comity.training.settings import keys
 def one_thread():
     """Networks this small only lose time on more."""
     torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def device():
+    return os.environ.get("TEST_DEVICE", "cpu")
 
 
 @pytest.fixture(scope="session")
@@ -77,11 +84,11 @@ def sized_for_toy(toy, recogniser, encoder):
 
 
 @pytest.fixture(scope="session")
-def train_tiny(toy, sized_for_toy):
+def train_tiny(toy, sized_for_toy, device):
     def train_tiny(recipe, out, settings=None, data=toy.file, **options):
         sizes = {"width": 16, "units": 12, "buckets": 4096, "pairs": 512, "subwords": 256}
         pace = {"epochs": 5, "least_steps": 0, "batch": 16, "learning_rate": 0.015}
         settings = sized_for_toy(recipe, **sizes, **pace) | (settings or {})
-        return train(data, recipe, out, **{"settings": settings, "quiet": True, "device": "cpu"} | options)
+        return train(data, recipe, out, **{"settings": settings, "quiet": True, "device": device} | options)
 
     return train_tiny

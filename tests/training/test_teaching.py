@@ -71,11 +71,11 @@ def sources(toy, write_rows, tmp_path):
 
 
 @pytest.fixture
-def teaching(sources, sized_for_toy, tmp_path):
+def teaching(sources, sized_for_toy, device, tmp_path):
     def make():
         settings = make_plan("comity", sized_for_toy("comity"), paper=False).settings
         mix = Mix.of(read_sources(sources), "", seed=0)
-        return Teaching(settings, mix, Steps(tmp_path), CPU, Console(quiet=True))
+        return Teaching(settings, mix, Steps(tmp_path), torch.device(device), Console(quiet=True))
 
     return make
 
