@@ -3,8 +3,8 @@
     python scripts/unpack_judge.py balanced runs/judge
     comity train ... --set pretrained=runs/judge
 
-Its weights keep their rounding to 7 bits. The tokenizer and the token embeddings, which are never trained,
-come unpruned from the encoder that the judge was made from.
+Its weights keep their rounding to 7 bits. The tokenizer and the token embeddings come, unpruned and
+untuned, from the encoder that the judge was made from.
 """
 
 import argparse

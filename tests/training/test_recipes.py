@@ -82,6 +82,22 @@ def test_the_papers_size_builds_and_takes_a_step(recipe, sized_for_toy, toy, wri
     assert np.isfinite(comity.load(folder).predict_proba(toy.texts[:5])).all()
 
 
+@pytest.mark.parametrize("fine_tune", [False, True])
+def test_a_judge_is_exported_with_the_tokens_that_it_trained_on(
+    fine_tune, make_encoder, train_tiny, toy, learners, tmp_path
+):
+    settings = {"pretrained": make_encoder("XLMRoberta"), "tokens": 45, "fine_tune": fine_tune}
+    (part,) = storage.read(train_tiny("judge", tmp_path / "model", settings | HARDER["judge"])).parts
+    (learner,), batch = learners, clean(Batch.of(toy.texts))
+    with torch.no_grad():
+        trained = learner(batch)[0].sigmoid().numpy()
+    exported = torch.from_numpy(build_scorer(part, 2).logits(batch)).sigmoid().numpy()
+
+    assert len(part.arrays["token_rows"]) == 45
+    assert np.abs(exported - trained).mean() < 0.003
+    assert np.array_equal(part.arrays["token_rows"], learner.pretrained.rows) != fine_tune
+
+
 @pytest.mark.parametrize("depth", [29, 49])
 def test_the_deepest_character_networks_build(depth, train_tiny, tmp_path):
     folder = train_tiny(

@@ -261,11 +261,11 @@ def test_an_exported_encoder_gives_back_its_weights_to_within_their_rounding(enc
 
 def test_pruning_keeps_the_tokens_that_were_used_with_their_embeddings(make_encoder):
     whole = load_pretrained(make_encoder("XLMRoberta"))
-    counts = np.zeros(len(whole.rows), np.int64)
-    counts[used := len(counts) - 20] = 10**9
-    pruned = whole.pruned(counts, 30)
+    used = Pieces(whole.tokenizer)(["zapzap"])[0][-1]
+    assert "zap" not in whole.pruned([], 12).tokenizer
+    pruned = whole.pruned([["zapzap " * 1000] * 100], 12)
     before, after = (
         [piece for piece, _ in json.loads(each.tokenizer)["model"]["vocab"]] for each in (whole, pruned)
     )
-    assert len(after) == len(pruned.rows) == 30
+    assert len(after) == len(pruned.rows) == 12
     assert np.array_equal(pruned.rows[after.index(before[used])], whole.rows[used])

@@ -71,6 +71,7 @@ class Embedded(Fitting):
     )
     width: Count = 64
     projection: Literal["none", "linear", "deep"] = "linear"  # From the pretrained width to `width`.
+    projection_units: Count = 128  # Of the deep projection's hidden layer, which costs nothing in scoring.
     fine_tune: bool = False  # Learn a row for each word. Always so without pretrained vectors.
     subwords: Count = 2**15  # Buckets of character n-grams. With 1, all unknown words share a vector.
     vocabulary: Count = 100_000
@@ -107,6 +108,7 @@ class Judge(Fitting):
     vectors: str = "en_core_web_lg"  # Only its list of words is used, to tell rare words from disguises.
     vocabulary: Count = 100_000
     tokens: Count = 90_000  # A larger SentencePiece vocabulary is pruned to this size.
+    fine_tune: bool = False  # Whether the token embeddings learn too.
     frozen_layers: CountOrNone = 0  # From the bottom.
     bfloat16: bool = False  # Twice as fast on a CPU that has it, and far slower on any other.
 

@@ -191,17 +191,17 @@ def _step(
 ) -> float:
     learner, settings, total = objective.learner, objective.settings, mean_weight * sum(map(len, parts))
 
-    def backward(part: Examples) -> float:
+    def backward(part: Examples) -> Tensor:
         with torch.autocast("cuda", enabled=scaler.is_enabled()):
-            loss = (objective(part) * on_device(learner, part.weights / total)).sum()
+            loss: Tensor = (objective(part) * on_device(learner, part.weights / total)).sum()
         # Half the squared weights, against the loss of all labels together.
         squares = sum(weight.square().sum() for weight in learner.penalised()) if settings.l2 else 0
         scaler.scale(loss + settings.l2 / 2 * squares / len(part.labels) / len(parts)).backward()
-        return float(loss.item())
+        return loss.detach()
 
     objective.zero_grad()
     with learner.stepping():
-        value = sum(each(backward, sorted(parts, key=_size, reverse=True)))
+        value = float(sum(each(backward, sorted(parts, key=_size, reverse=True))))
     active = [
         o for o in run.optimisers if any(p.grad is not None for g in o.param_groups for p in g["params"])
     ]
@@ -215,7 +215,7 @@ def _step(
     scaler.update()
     if not math.isfinite(value):
         raise InputError("Training diverged. Start again with a lower learning_rate.")
-    return float(value)
+    return value
 
 
 def _size(examples: Examples) -> int:

@@ -29,8 +29,7 @@ from comity.training.networks.pretrained import Pretrained, load_pretrained
 from comity.training.networks.screen import ScreenLearner
 from comity.training.settings import Embedded, Fitting, Judge, Linear, Neural, Screen, Single
 
-_MOST_CHECKED = 4000  # The held-out comments that are scored after each epoch of a transformer.
-_FREE_TO_CHANGE = ("bfloat16", "tokens")  # One suits the machine, and the other matters only in exporting.
+_MOST_CHECKED = 25_000  # The held-out comments that are scored after each epoch of a transformer.
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class Fitter:
         learner = self._learner(settings, rounds[0])
         objective = Objective(learner, settings, len(held.labels), self.corpus.line_groups, windows)
         inputs: list[object] = [
-            {key: value for key, value in asdict(settings).items() if key not in _FREE_TO_CHANGE},
+            asdict(settings) | {"bfloat16": None},  # It only suits the machine, and may change.
             windows and (windows.words, windows.overlap),  # The other rules apply only in scoring.
             seed,
             self.corpus.line_groups,

@@ -13,7 +13,6 @@ from comity.training.data.lexicon import Lexicon, subword_bags
 from comity.training.networks.learner import bag, on_device, quantised, zero_table
 from comity.training.settings import Embedded
 
-_DEEP_UNITS = 128
 _EXPORTED_AT_ONCE = 8192
 
 
@@ -33,6 +32,7 @@ class WordEmbedding(nn.Module):
             source = lexicon.pretrained.shape[1]
             self.width = source if settings.projection == "none" else settings.width
             self.project = _projection(settings, source)
+            self.pretrained = nn.Buffer(torch.from_numpy(lexicon.pretrained), persistent=False)
             self.unit = 0.4 / float(lexicon.pretrained[: lexicon.seen].std() + 1e-8)  # GloVe's spread
         learns_words = settings.fine_tune or self.project is None
         self.own_width = (self.width if learns_words else 0) + extra_columns
@@ -56,7 +56,7 @@ class WordEmbedding(nn.Module):
         lexicon, width = self.lexicon, self.width + self.extra_columns
         vectors = self.subwords.weight.new_zeros(len(rows), width)
         if lexicon.pretrained is not None:
-            vectors = vectors + self._projected(lexicon.pretrained[rows])
+            vectors = vectors + self._projected(self.pretrained.index_select(0, on_device(self, rows)))
         if self.own_width:
             own = self.own(on_device(self, np.minimum(rows, lexicon.seen)))
             vectors = vectors + nn.functional.pad(own, (width - self.own_width, 0))
@@ -71,11 +71,12 @@ class WordEmbedding(nn.Module):
         if given is None:
             return bag(self.subwords, buckets, firsts, "mean")
         each = on_device(self, np.arange(len(buckets)))
-        return nn.functional.embedding_bag(each, self._projected(given[buckets]), on_device(self, firsts))
+        projected = self._projected(on_device(self, given[buckets]))
+        return nn.functional.embedding_bag(each, projected, on_device(self, firsts))
 
-    def _projected(self, pretrained: NDArray[np.float32]) -> Tensor:
+    def _projected(self, pretrained: Tensor) -> Tensor:
         assert self.project is not None
-        projected = self.project(on_device(self, pretrained) * self.unit).float()
+        projected = self.project(pretrained * self.unit).float()
         return nn.functional.pad(projected, (0, self.extra_columns))
 
     def export(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -85,7 +86,7 @@ class WordEmbedding(nn.Module):
         given = lexicon.pretrained_subwords
         scale, (word_rows, subword_rows) = quantised(
             torch.cat([self._known(rows) for rows in runs]),
-            self.subwords.weight if given is None else self._projected(given),
+            self.subwords.weight if given is None else self._projected(on_device(self, given)),
         )
         shortest, longest = lexicon.subword_sizes
         arrays = {"vocabulary": lexicon.vocabulary, "word_rows": word_rows, "subword_rows": subword_rows}
@@ -96,8 +97,8 @@ def _projection(settings: Embedded, source: int) -> nn.Module:
     """No layer has a bias, so that a word with no vector gets nothing from it."""
     layers: list[nn.Module] = [nn.Dropout(settings.vector_dropout)]
     if settings.projection == "deep":
-        layers += [nn.Linear(source, _DEEP_UNITS, bias=False), nn.ReLU()]
-        source = _DEEP_UNITS
+        layers += [nn.Linear(source, settings.projection_units, bias=False), nn.ReLU()]
+        source = settings.projection_units
     if settings.projection != "none":
         layers.append(nn.Linear(source, settings.width, bias=False))
     return nn.Sequential(*layers)

@@ -15,7 +15,7 @@ from comity.text.arrays import Bytes, Int64s
 from comity.text.batch import Batch
 from comity.text.windows import as_settings, window_of, windows
 from comity.training.data.examples import Examples
-from comity.training.networks.learner import Learner, on_device, pool_windows
+from comity.training.networks.learner import Learner, floats, on_device, pool_windows, zero_table
 from comity.training.networks.pretrained import Pretrained
 from comity.training.networks.quantising import onnx_graph, quantise
 from comity.training.settings import Judge
@@ -26,20 +26,19 @@ _PAD_TO = 2  # Fewer shapes, for each of which a CPU's matrix library prepares a
 
 
 class JudgeLearner(Learner):
-    """The token embeddings stay as they were pretrained, so they are rounded to int8 from the start."""
+    """The vocabulary is pruned first, so that it learns to read words in the tokens that it will get."""
 
     def __init__(
         self, settings: Judge, pretrained: Pretrained, vocabulary: Bytes, corpus: Examples, prior: Tensor
     ) -> None:
         """`vocabulary` tells disguises from rare words. `corpus` decides the exported tokens and scales."""
         super().__init__()
-        self.vocabulary, self.corpus, self.most_tokens = (
-            vocabulary,
-            corpus.cut(settings.length),
-            settings.tokens,
-        )
+        self.vocabulary, self.corpus = vocabulary, corpus.cut(settings.length)
+        pretrained = pretrained.pruned((batch.texts() for _, batch in self.corpus.pieces()), settings.tokens)
         self.pretrained, self.window = pretrained, min(settings.window, pretrained.longest)
         self.pieces = Pieces(pretrained.tokenizer)
+        self.table = nn.Buffer(torch.from_numpy(pretrained.rows * pretrained.scales), persistent=False)
+        self.changes = zero_table(*pretrained.rows.shape) if settings.fine_tune else None
         self.encoder: Any = copy.deepcopy(pretrained.encoder)
         if settings.frozen_layers:
             self.encoder.embeddings.requires_grad_(False)
@@ -71,18 +70,24 @@ class JudgeLearner(Learner):
         mask = np.arange(-(-sizes.max() // _PAD_TO) * _PAD_TO) < sizes[:, None]  # (windows, tokens)
         padded = np.zeros(mask.shape, np.int64)
         padded[mask] = np.concatenate(framed)
-        vectors = on_device(self, self.pretrained.rows[padded] * self.pretrained.scales[padded])
+        distinct, places = np.unique(padded, return_inverse=True)
+        vectors = nn.functional.embedding(on_device(self, places), self._embedded(distinct))
         encoder = self._halved[0] if self._halved else self.encoder
         present = on_device(self, mask)
         states = encoder.eval()(inputs_embeds=vectors.to(encoder.dtype), attention_mask=present)[0].float()
         mean = (states * present[..., None]).sum(1) / present.sum(1, keepdim=True)  # (windows, width)
         return pool_windows(_HEAD_GAIN * self.output(mean), firsts)[None]
 
+    def _embedded(self, ids: Int64s) -> Tensor:
+        rows = on_device(self, ids)
+        return self.table[rows] + (0 if self.changes is None else self.changes(rows))
+
     def penalised(self) -> list[Tensor]:
         return [self.output.weight]
 
     def export(self) -> Part:
-        rows, scales = self.pretrained.rows, self.pretrained.scales
+        tuned = self.pretrained.with_table(floats(self._embedded(np.arange(len(self.table)))))
+        rows, scales = tuned.rows, tuned.scales
         graph = _Graph(copy.deepcopy(self.encoder), self.output)
         sample = self.corpus.batch.take(
             np.linspace(0, len(self.corpus) - 1, _CALIBRATION_COMMENTS).astype(np.intp)
@@ -91,15 +96,11 @@ class JudgeLearner(Learner):
         framed = [self.pieces.framed(each[: self.window]) for each in np.split(ids, offsets[1:-1])]
         inputs = [torch.from_numpy(rows[each] * scales[each])[None] for each in framed]
         quantise(graph, graph.encoder, inputs)
-        counts = np.zeros(len(rows), np.int64)
-        for _, batch in self.corpus.pieces():
-            counts += np.bincount(self.pieces(batch.texts())[0], minlength=len(rows))
-        pruned = self.pretrained.pruned(counts, self.most_tokens)
         arrays: dict[str, Any] = {
             "vocabulary": self.vocabulary,
-            "tokenizer": np.frombuffer(pruned.tokenizer.encode(), np.uint8),
-            "token_rows": pruned.rows,
-            "token_scales": pruned.scales,
+            "tokenizer": np.frombuffer(tuned.tokenizer.encode(), np.uint8),
+            "token_rows": rows,
+            "token_scales": scales,
         }
         traced = onnx_graph(graph, {"vectors": inputs[0].repeat(2, 1, 1)}, {"vectors": {0: "B", 1: "T"}})
         return Part(

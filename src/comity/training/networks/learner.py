@@ -39,7 +39,12 @@ class Learner(nn.Module):
 
 
 def on_device(module: nn.Module, array: NDArray[Any]) -> Tensor:
-    return torch.from_numpy(array).to(next(module.parameters()).device)
+    return _sent(array, next(module.parameters()).device)
+
+
+def _sent(array: NDArray[Any], device: torch.device) -> Tensor:
+    """CUDA takes its copy at once, so the CPU can go on with the next texts while the GPU works."""
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
 def zero_table(rows: int, width: int) -> nn.Embedding:
@@ -61,8 +66,8 @@ def pool_windows(
 
     With `to_maximum` the value is the maximum, and only the gradient is that of the soft one.
     """
-    counts = torch.from_numpy(np.diff(firsts)).to(logits.device)
-    steps = torch.arange(int(counts.max()), device=logits.device)
+    counts = _sent(np.diff(firsts), logits.device)
+    steps = torch.arange(np.diff(firsts).max(), device=logits.device)
     places = (counts.cumsum(0) - counts)[:, None] + steps  # (comments, most windows)
     spread = logits[..., places.clamp(max=logits.shape[-2] - 1), :].float()
     spread = spread.masked_fill((steps >= counts[:, None])[..., None], -torch.inf)

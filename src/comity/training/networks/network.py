@@ -115,9 +115,12 @@ class NetworkLearner(Learner):
         return pool_windows(self.body(x, on_device(self, lengths)), firsts)[None]
 
     def _by_length(self, vectors: Tensor, places: Int64s, begins: Int64s, lengths: Int64s) -> Tensor:
-        """Run windows in groups of like length: a batch's passages differ far more than its comments do."""
+        """Run windows in groups of like length: a batch's passages differ far more than its comments do.
+
+        On a GPU, padding costs less than another call.
+        """
         order, logits = np.argsort(lengths, kind="stable"), []
-        for group in np.array_split(order, len(order) // _GROUP + 1 if self.sorts else 1):
+        for group in np.array_split(order, len(order) // _GROUP + 1 if self.sorts and vectors.is_cpu else 1):
             sizes = lengths[group]
             positions = begins[group, None] + np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)
             x = vectors.index_select(0, on_device(self, places[positions].ravel())).view(*positions.shape, -1)

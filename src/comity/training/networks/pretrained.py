@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -15,12 +16,13 @@ from torch import nn
 
 from comity.errors import InputError
 from comity.scorers.encoder import Pieces
-from comity.text.arrays import Floats, Int8s, Int64s
+from comity.text.arrays import Floats, Int8s
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")
 
 _NAME_PREFIX = re.compile(r"^(?:HANGUL SYLLABLE |CJK UNIFIED IDEOGRAPH-)")
 _LEAST_COMMENTS, _MOST_ADDED = 5, 1500
+_PRIOR_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -60,22 +62,29 @@ class Pretrained:
         vocabulary += [[each, lowest] for each in added]
         return replace(self, tokenizer=_described(content), rows=rows, scales=scales)
 
-    def pruned(self, counts: Int64s, most: int) -> Self:
+    def with_table(self, table: Floats) -> Self:
+        rows, scales = _rounded(table)
+        return replace(self, rows=rows, scales=scales)
+
+    def pruned(self, texts: Iterable[list[str]], most: int) -> Self:
         """Keep the `most` tokens of a SentencePiece vocabulary that lower-case text needs most.
 
-        `counts` says how often training text used each. A word whose token is dropped is read in smaller
-        ones. Other kinds of vocabulary are small, and stay whole.
+        Need is counted in the runs of `texts`. A word whose token is dropped is read in smaller ones.
+        Other kinds of vocabulary are small, and stay whole.
         """
         content = json.loads(self.tokenizer)
         model = content["model"]
         if model["type"] != "Unigram" or len(model["vocab"]) <= most:
             return self
         pieces, priors = zip(*model["vocab"], strict=True)
-        # Its own text adds about one use for a token as likely as one in a million.
-        usefulness = counts[: len(pieces)] + 1e6 * np.exp(priors) * [
-            piece == piece.lower() for piece in pieces
-        ]
-        usefulness[[len(piece) == 1 and piece == piece.lower() for piece in pieces]] += 1
+        split, counts = Pieces(self.tokenizer), np.zeros(len(self.rows))
+        for run in texts:
+            counts += np.bincount(split(run)[0], minlength=len(counts))
+        # The text that the vocabulary was made from counts too, which keeps the languages that ours lacks.
+        millions = max(1, _PRIOR_SHARE * counts.sum() / 1e6)
+        lower = np.array([piece == piece.lower() for piece in pieces])
+        single = np.array([len(piece) == 1 for piece in pieces])
+        usefulness = counts[: len(pieces)] + millions * lower * (1e6 * np.exp(priors) + single)
         leading = model["unk_id"] + 1  # The special tokens keep their ids.
         usefulness[:leading] = np.inf
         kept = np.sort(np.argsort(-usefulness, kind="stable")[:most])
