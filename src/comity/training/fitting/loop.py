@@ -193,11 +193,11 @@ def _step(
 
     def backward(part: Examples) -> Tensor:
         with torch.autocast("cuda", enabled=scaler.is_enabled()):
-            loss: Tensor = (objective(part) * on_device(learner, part.weights / total)).sum()
+            loss = (objective(part) * on_device(learner, part.weights / total)).sum()
         # Half the squared weights, against the loss of all labels together.
         squares = sum(weight.square().sum() for weight in learner.penalised()) if settings.l2 else 0
         scaler.scale(loss + settings.l2 / 2 * squares / len(part.labels) / len(parts)).backward()
-        return loss.detach()
+        return torch.detach(loss)
 
     objective.zero_grad()
     with learner.stepping():
