@@ -43,7 +43,7 @@ _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _STUDENT = {"pretrained": _MULTILINGUAL, "first_label_weight": 2, "vocabulary": 320_000, "huber": 0.02}
 _JUDGE = _STUDENT | {
     **{"frozen_layers": 3, "epochs": 1, "batch": 96, "micro_batches": 4, "learning_rate": 1.4e-4},
-    **{"length": 640, "window": 254},
+    **{"length": 640, "window": 254, "tokens": 80_000},
 }
 # Their windows hold one of the cascade's whole, also in Chinese, where they take each character as a word.
 _OF_WORDS = _STUDENT | {
@@ -53,7 +53,10 @@ _OF_WORDS = _STUDENT | {
     "epochs": 3,
     "learning_rate": 0.005,
 }
-_SCREEN = {"width": 24, "subwords": 2**17, "pairs": 2**19, "batch": 512}
+_SCREEN = {
+    **{"width": 56, "projection_units": 192, "units": 128},
+    **{"subwords": 2**17, "pairs": 2**19, "batch": 512},
+}
 _READER = {
     "vocabulary": 130_000,
     "subwords": 2**16,
