@@ -16,7 +16,7 @@ from comity.text.batch import Batch
 from comity.text.windows import as_settings, window_of, windows
 from comity.training.data.examples import Examples
 from comity.training.networks.learner import Learner, floats, on_device, pool_windows, zero_table
-from comity.training.networks.pretrained import Pretrained
+from comity.training.networks.pretrained import Pretrained, rounded_rows
 from comity.training.networks.quantising import onnx_graph, quantise
 from comity.training.settings import Judge
 
@@ -86,8 +86,7 @@ class JudgeLearner(Learner):
         return [self.output.weight]
 
     def export(self) -> Part:
-        tuned = self.pretrained.with_table(floats(self._embedded(np.arange(len(self.table)))))
-        rows, scales = tuned.rows, tuned.scales
+        rows, scales = rounded_rows(floats(self._embedded(np.arange(len(self.table)))))
         graph = _Graph(copy.deepcopy(self.encoder), self.output)
         sample = self.corpus.batch.take(
             np.linspace(0, len(self.corpus) - 1, _CALIBRATION_COMMENTS).astype(np.intp)
@@ -98,7 +97,7 @@ class JudgeLearner(Learner):
         quantise(graph, graph.encoder, inputs)
         arrays: dict[str, Any] = {
             "vocabulary": self.vocabulary,
-            "tokenizer": np.frombuffer(tuned.tokenizer.encode(), np.uint8),
+            "tokenizer": np.frombuffer(self.pretrained.tokenizer.encode(), np.uint8),
             "token_rows": rows,
             "token_scales": scales,
         }

@@ -66,8 +66,8 @@ def pool_windows(
 
     With `to_maximum` the value is the maximum, and only the gradient is that of the soft one.
     """
-    counts = _sent(np.diff(firsts), logits.device)
-    steps = torch.arange(np.diff(firsts).max(), device=logits.device)
+    sizes = np.diff(firsts)
+    counts, steps = _sent(sizes, logits.device), torch.arange(sizes.max(), device=logits.device)
     places = (counts.cumsum(0) - counts)[:, None] + steps  # (comments, most windows)
     spread = logits[..., places.clamp(max=logits.shape[-2] - 1), :].float()
     spread = spread.masked_fill((steps >= counts[:, None])[..., None], -torch.inf)

@@ -55,16 +55,12 @@ class Pretrained:
         ]
         if not added:
             return self
-        rows, scales = _rounded(self._means(list(map(name_of, added))))
+        rows, scales = rounded_rows(self._means(list(map(name_of, added))))
         rows = np.concatenate([self.rows[: len(vocabulary)], rows])
         scales = np.concatenate([self.scales[: len(vocabulary)], scales])
         lowest = min(score for _, score in vocabulary)
         vocabulary += [[each, lowest] for each in added]
         return replace(self, tokenizer=_described(content), rows=rows, scales=scales)
-
-    def with_table(self, table: Floats) -> Self:
-        rows, scales = _rounded(table)
-        return replace(self, rows=rows, scales=scales)
 
     def pruned(self, texts: Iterable[list[str]], most: int) -> Self:
         """Keep the `most` tokens of a SentencePiece vocabulary that lower-case text needs most.
@@ -134,13 +130,13 @@ def load_pretrained(source: str) -> Pretrained:
         ) from error
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    rows, scales = _rounded(encoder.get_input_embeddings().weight.detach().numpy())
+    rows, scales = rounded_rows(encoder.get_input_embeddings().weight.detach().numpy())
     encoder.set_input_embeddings(nn.Identity())
     longest = config.max_position_embeddings - 6  # Special tokens, padding, and the two that RoBERTa skips.
     return Pretrained(encoder, tokenizer.to_str(), rows, scales, longest)
 
 
-def _rounded(table: Floats) -> tuple[Int8s, Floats]:
+def rounded_rows(table: Floats) -> tuple[Int8s, Floats]:
     scales = np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-8) / np.float32(127)
     return np.rint(table / scales).astype(np.int8), scales
 
