@@ -7,7 +7,7 @@ import comity
 from comity.evaluation.metrics import mean_auc
 from comity.model import storage
 from comity.training import train
-from comity.training.data.examples import classes_of
+from comity.training.data.examples import classes_of, even_shares
 from comity.training.fitting import loop
 from comity.training.fitting.checkpoint import shrink
 
@@ -24,6 +24,20 @@ def test_each_task_and_option_learns(settings, labels, train_tiny, toy, tmp_path
 
 def test_a_comment_with_several_labels_has_the_rarest_as_its_class():
     assert classes_of(np.array([[1, 1], [1, 0], [0, 0]], np.float32)).tolist() == [1, 0, 2]
+
+
+def test_two_cores_share_a_long_micro_batch():
+    shares = even_shares([np.arange(4), np.arange(4, 8)], np.repeat([100, 2], 4), cores=2)
+    assert [[rows.tolist() for rows in share] for share in shares] == [[[0, 1]], [[2, 3], [4, 5, 6, 7]]]
+
+
+@pytest.mark.parametrize("cores", [1, 2, 3, 16])
+@pytest.mark.parametrize("lengths", [None, np.random.default_rng(0).integers(0, 300, 10)])
+def test_every_row_of_a_step_is_in_one_share(cores, lengths):
+    shares = even_shares(np.split(np.arange(10), [4, 8]), lengths, cores)
+    assert 1 <= len(shares) <= cores
+    assert all(len(rows) for share in shares for rows in share)
+    assert [row for share in shares for rows in share for row in rows] == list(range(10))
 
 
 def test_a_new_model_reads_a_link_whole(train_tiny, tmp_path):

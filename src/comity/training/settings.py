@@ -29,9 +29,7 @@ class Fitting(Common):
     epochs: Count = 3
     least_steps: CountOrNone = 600  # A small file gets smaller batches, then more epochs, to make this many.
     batch: Count = 64
-    micro_batches: Annotated[int, Interval(ge=1, le=64)] = (
-        1  # The parts of a batch, which a CPU works on side by side.
-    )
+    micro_batches: Annotated[int, Interval(ge=1, le=64)] = 1  # A batch's parts, which a CPU's cores share.
     optimiser: Literal["adam", "sgd"] = "adam"
     learning_rate: Amount = 0.004
     table_rate: Amount = 1.0  # The learning rate of word and n-gram tables, as a multiple of the other.

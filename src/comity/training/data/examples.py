@@ -212,3 +212,17 @@ def epoch_batches(
         order = order[np.lexsort((sort_by[order], group))]
     batches = np.split(order, np.arange(size, len(order), size))
     return [batches[index] for index in random.permutation(len(batches))]
+
+
+def even_shares(
+    batches: list[NDArray[np.intp]], lengths: Int64s | None, cores: int
+) -> list[list[NDArray[np.intp]]]:
+    """Share batches among cores by their padded size, cutting one in two where a share ends inside it."""
+    rows, sizes = np.concatenate(batches), list(map(len, batches))
+    costs = np.repeat([1 if lengths is None else 1 + lengths[batch].max() for batch in batches], sizes)
+    owners = (np.cumsum(costs) - costs / 2) * cores // costs.sum()
+    numbers = np.repeat(np.arange(len(batches)), sizes)
+    return [
+        [rows[(owners == core) & (numbers == number)] for number in np.unique(numbers[owners == core])]
+        for core in np.unique(owners)
+    ]

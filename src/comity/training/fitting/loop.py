@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from comity.errors import InputError
 from comity.evaluation.metrics import mean_auc
-from comity.training.data.examples import Examples, epoch_batches
+from comity.training.data.examples import Examples, epoch_batches, even_shares
 from comity.training.fitting.checkpoint import Position, Run
 from comity.training.fitting.objective import Objective
 from comity.training.networks.learner import floats, on_device
@@ -66,6 +66,7 @@ def fit(
         console.print(f"Resuming at step {run.position.step:,} of {epochs * steps:,}")
     position, scaler = run.position, torch.GradScaler(device.type, enabled=device.type == "cuda")
     sort_by = objective.learner.lengths(train) if len(position.epochs) < epochs else None
+    cores = min(parts, torch.get_num_threads()) if device.type == "cpu" else 1
     train_weight, saved_at = float(train.weights.mean()), time.monotonic()
 
     def save() -> None:
@@ -86,8 +87,9 @@ def fit(
             )
             for step in range(position.step - epoch * steps, steps):
                 _set_rate(run, _rate(settings, position, epochs * steps))
-                micro_batches = [train.take(rows) for rows in batches[step * parts : (step + 1) * parts]]
-                position.epoch_loss += _step(run, objective, micro_batches, train_weight, scaler, each)
+                shares = even_shares(batches[step * parts : (step + 1) * parts], sort_by, cores)
+                taken = [[train.take(rows) for rows in share] for share in shares]
+                position.epoch_loss += _step(run, objective, taken, train_weight, scaler, each)
                 position.step += 1
                 progress.advance(bar)
                 if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
@@ -112,7 +114,7 @@ def fit(
 
 @contextmanager
 def workers(side_by_side: bool) -> Iterator[Mapper]:
-    """Yield a `map`. Side by side, each core takes whole micro-batches, and never waits for another in one.
+    """Yield a `map`. Side by side, each core takes whole items, and never waits for another in one.
 
     Gradients that fade along a text become denormal numbers, on which a CPU is many times slower, so those
     are flushed to 0.
@@ -184,11 +186,13 @@ def _set_rate(run: Run, share: float) -> None:
 def _step(
     run: Run,
     objective: Objective,
-    parts: list[Examples],
+    shares: list[list[Examples]],
     mean_weight: float,
     scaler: torch.GradScaler,
     each: Mapper,
 ) -> float:
+    """One update, from each core's share of the micro-batches."""
+    parts = [part for share in shares for part in share]
     learner, settings, total = objective.learner, objective.settings, mean_weight * sum(map(len, parts))
 
     def backward(part: Examples) -> Tensor:
@@ -201,7 +205,7 @@ def _step(
 
     objective.zero_grad()
     with learner.stepping():
-        value = float(sum(each(backward, sorted(parts, key=_size, reverse=True))))
+        value = float(sum(each(lambda share: sum(map(backward, share)), shares)))
     active = [
         o for o in run.optimisers if any(p.grad is not None for g in o.param_groups for p in g["params"])
     ]
@@ -216,10 +220,6 @@ def _step(
     if not math.isfinite(value):
         raise InputError("Training diverged. Start again with a lower learning_rate.")
     return value
-
-
-def _size(examples: Examples) -> int:
-    return int((examples.batch.ends - examples.batch.starts).sum())
 
 
 def _measure(objective: Objective, held: Examples, each: Mapper) -> dict[str, float]:
