@@ -24,6 +24,11 @@ _COMMENTS = {
     "game_chat": "lines of game chat",
     "languages": "comments of the other languages' test sets",
 }
+_KINDS = {
+    "jigsaw": "Wikipedia comments",
+    "game_chat": "Lines of game chat",
+    "languages": "Comments in other languages",
+}
 _TEXTDETOX = {"ar": "Arabic", "zh": "Chinese", "de": "German", "hi": "Hindi", "ru": "Russian"}
 _TEMPLATES_ALONE = {"nl": "Dutch", "pl": "Polish", "pt": "Portuguese"}
 _NO_TEST_SET = {
@@ -61,11 +66,15 @@ def headline(stored: Results) -> str:
     if speed["peer"] not in _figures(stored, "english", _JIGSAW):
         titles[speed["peer"]] = f"{speed['peer']} (Detoxify's published AUC, on the whole test set)"
     header = ["Mode", "Mean AUC on four other sites", "On part of Jigsaw's test set"]
-    header.append(f"Comments a second on {speed['cores']} cores")
+    timed = [name for name in _KINDS if name in stored["speed"]]
+    header += [f"{_KINDS[name]} a second" for name in timed]
     rows = []
     for name, auc in _jigsaw_aucs(stored).items():
-        on_sites, rate = f"{sites[name][0]:.3f}" if name in sites else "", speed["rates"][name]
-        rows.append([titles.get(name, name), on_sites, f"{auc:.4f}", _rounded(rate, 3, places=0)])
+        rates = (stored["speed"][each]["rates"].get(name) for each in timed)
+        on_sites = f"{sites[name][0]:.3f}" if name in sites else ""
+        rows.append([titles.get(name, name), on_sites, f"{auc:.4f}"])
+        rows[-1] += [_rounded(rate, 3, places=0) if rate else "" for rate in rates]
+    machines = {"{cores} cores of {processor}".format(**stored["speed"][name]): None for name in timed}
     figures = _figures(stored, "english", "HateCheck")
     (caught, spared), theirs = figures["balanced"], figures[PERSPECTIVE]
     hatecheck = (
@@ -73,7 +82,8 @@ def headline(stored: Results) -> str:
         f"others. Perspective's stored scores\ngive {theirs[0]:.0%} and {theirs[1]:.0%}, but they cover only "
         "about half of the hateful cases."
     )
-    return "\n\n".join([table(header, rows), hatecheck, _languages(stored)])
+    method = f"Rates are for batches, on {' or '.join(machines)}."
+    return "\n\n".join([table(header, rows), method, hatecheck, _languages(stored)])
 
 
 def _languages(stored: Results) -> str:
