@@ -1,7 +1,7 @@
 """Time Comity beside other detectors, in one run on the same comments and cores.
 
     pip install ".[benchmark]"
-    python benchmarks/speed.py DATA_FOLDER [--set jigsaw] [--save]
+    python benchmarks/speed.py DATA_FOLDER [--set jigsaw] [--model my-model] [--save]
 
 Everyone starts from Python strings and ends with probabilities, after a warm-up. Everyone may use all the
 cores that this process may: limit them with `taskset`. The first run downloads Detoxify's weights (440 MB)
@@ -26,6 +26,7 @@ from results import DETOXIFY, MODES, ONE_THREAD, PROFANITY_CHECK
 
 import comity
 from comity.evaluation.timing import LATENCY_COMMENTS, call_latency, fair_sample, median_seconds
+from comity.model import storage
 from comity.tables.labelled import read_texts
 
 SETS = ("jigsaw", "game_chat", "languages")
@@ -67,9 +68,9 @@ def encoder_rate(encoder: peers.Encoder, texts: list[str], budget: float) -> tup
     return len(texts) / whole_run_seconds(drawn), sum(map(len, drawn))
 
 
-def check_seconds(text: str) -> float:
+def check_seconds(text: str, folder: Path) -> float:
     """Time a whole `comity check` process, after a first run that fills the cache of compiled kernels."""
-    command = [sys.executable, "-m", "comity", "check", "--", text]
+    command = [sys.executable, "-m", "comity", "check", "--model", str(folder), "--", text]
     run = partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
     run()
     return median_seconds(run, seconds=0, runs=5)
@@ -88,15 +89,18 @@ def comments_of(name: str, data: Path, rows: int | None) -> list[str]:
     return texts if rows is None else fair_sample(texts, rows)
 
 
-def measure(name: str, texts: list[str], peer_seconds: float) -> dict[str, Any]:
+def measure(name: str, texts: list[str], folder: Path, peer_seconds: float) -> dict[str, Any]:
     """Time every mode in a batch, beside a transformer. Jigsaw's comments also get the other timings."""
-    detectors = {mode: comity.load(mode) for mode in MODES}
+    model = storage.read(folder)
+    if missing := [mode for mode in MODES if mode not in model.modes]:
+        raise comity.InputError(f"{folder} has no mode {missing[0]}. Time it with `comity benchmark`.")
+    detectors = {mode: comity.Detector(model, mode) for mode in MODES}
     scorers = {mode: detector.predict_proba for mode, detector in detectors.items()}
     measured = {"processor": processor(), "cores": detectors["fast"].threads, "comments": len(texts)}
     if name == "jigsaw":
-        profanity = peers.ProfanityCheck().predict_prob
-        scorers |= {ONE_THREAD: comity.load("fast", threads=1).predict_proba, PROFANITY_CHECK: profanity}
-        measured |= one_at_a_time(detectors, profanity, fair_sample(texts, LATENCY_COMMENTS))
+        profanity, alone = peers.ProfanityCheck().predict_prob, comity.Detector(model, "fast", threads=1)
+        scorers |= {ONE_THREAD: alone.predict_proba, PROFANITY_CHECK: profanity}
+        measured |= one_at_a_time(detectors, profanity, fair_sample(texts, LATENCY_COMMENTS), folder)
     rates = batch_rates(scorers, texts)
     peer, weights = ("XLM-R base", peers.XLM_R) if name == "languages" else (DETOXIFY, peers.DETOXIFY_WEIGHTS)
     rates[peer], ran = encoder_rate(peers.Encoder(weights, measured["cores"]), texts, peer_seconds)
@@ -112,7 +116,10 @@ def measure(name: str, texts: list[str], peer_seconds: float) -> dict[str, Any]:
 
 
 def one_at_a_time(
-    detectors: dict[str, comity.Detector], profanity: Callable[[list[str]], object], sample: list[str]
+    detectors: dict[str, comity.Detector],
+    profanity: Callable[[list[str]], object],
+    sample: list[str],
+    folder: Path,
 ) -> dict[str, Any]:
     scorers = {mode: detector.score for mode, detector in detectors.items()}
     scorers[PROFANITY_CHECK] = lambda text: profanity([text])
@@ -123,7 +130,7 @@ def one_at_a_time(
         "median_and_p99_ms": {
             name: [round(t.median_ms, 4), round(t.p99_ms, 4)] for name, t in latencies.items()
         },
-        "check_seconds": sorted(round(check_seconds(text), 2) for text in examples.values()),
+        "check_seconds": sorted(round(check_seconds(text, folder), 2) for text in examples.values()),
     }
 
 
@@ -139,17 +146,19 @@ def main() -> None:
     )
     parser.add_argument("data", type=Path, help="the data folder")
     parser.add_argument("--set", action="append", choices=SETS, help="the comments to time; default: all")
+    parser.add_argument("--model", type=Path, default=storage.BUNDLED, help="a model folder with all modes")
     parser.add_argument("--rows", type=int, help="use a sample of this many comments, for a quick look")
     parser.add_argument(
         "--peer-seconds", type=float, default=30, help="about how long a transformer is timed"
     )
     results.add_save_option(parser)
     options = parser.parse_args()
-    if options.rows and results.is_published(options.save):
-        parser.error("a quick look is not for publishing: leave out --rows, or give --save another file")
+    if results.is_published(options.save) and (options.rows or options.model != storage.BUNDLED):
+        parser.error("published figures are of the bundled model, whole: give --save another file")
     try:
         for name in options.set or SETS:
-            measured = measure(name, comments_of(name, options.data, options.rows), options.peer_seconds)
+            texts = comments_of(name, options.data, options.rows)
+            measured = measure(name, texts, options.model, options.peer_seconds)
             print(speed_section(name, measured), end="\n\n", flush=True)
             if options.save:
                 stored = results.read(options.save)
