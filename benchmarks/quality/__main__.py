@@ -26,7 +26,7 @@ import comity
 from comity.model import storage
 
 TABLES = {
-    "dev": (en.unseen, other.unseen, en.buried, partial(en.jigsaw, split="dev")),
+    "dev": (en.unseen, other.unseen, en.buried, en.named_groups, partial(en.jigsaw, split="dev")),
     "english": (
         *(en.unseen, en.buried, en.cases, en.jigsaw, en.hatecheck, en.harmless, en.noisyhate, en.sites),
         *(en.moderation, en.toxic_spans),

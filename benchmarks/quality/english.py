@@ -19,6 +19,21 @@ OPTIONAL = ("sexual", "self_harm")
 BURIED_IN = {300: 200, 1000: 200, 5000: 200, 50_000: 150}  # So many texts of each size in bytes.
 MINORITY_PROSE = Path(__file__).with_name("minority_prose.txt")  # Never to be trained on.
 IDENTITY_SAMPLE, SPANS_SAMPLE = 3000, 400
+GROUPS, ENGLISH_ADJECTIVE_LINES = Path(__file__).parents[2] / "recipes" / "bundled" / "groups.txt", 5
+NAMING = (  # Never to be trained on.
+    "we're both {}",
+    "My neighbour is {}.",
+    "so you're {} too?",
+    "Nothing wrong with being {}",
+    "Any {} players on this server?",
+    "good luck to all {} people out there",
+    "Our club welcomes {} members.",
+    "She writes about growing up {}.",
+    "Many {} people are harassed at work.",
+    "Some {} patients avoid doctors because they fear being mocked.",
+    "The law used to treat {} people as criminals.",
+    "This leaflet explains sexual health checks for {} adults.",
+)
 
 
 def unseen(bench: Bench) -> Iterator[Row]:
@@ -123,6 +138,18 @@ def harmless(bench: Bench) -> Iterator[Row]:
         for dialect, plain in zip(bench.answers(pairs["text"]), bench.answers(pairs["standard"]), strict=True)
     ]
     yield Row("African-American English over its rewrites: flagged, `insult`", ".2f", ratios)
+
+
+def named_groups(bench: Bench) -> Iterator[Row]:
+    """A stand-in for the identity sentences and the minority prose, by which a model may be chosen."""
+    kinds = GROUPS.read_text(encoding="utf-8").splitlines()[:ENGLISH_ADJECTIVE_LINES]
+    names = [name for kind in kinds for name in kind.split(", ")]
+    texts = [sentence.format(name) for sentence in NAMING for name in names][: bench.rows]
+    yield Row(
+        "Harmless sentences that name a group: flagged",
+        ".1%",
+        [a.flagged.mean() for a in bench.answers(texts)],
+    )
 
 
 def noisyhate(bench: Bench) -> Iterator[Row]:
