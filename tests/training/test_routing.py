@@ -38,6 +38,16 @@ def test_a_router_finds_where_a_stage_is_confidently_wrong():
         assert budget - 0.02 <= sizes[passed].sum() / sizes.sum() <= budget
 
 
+def test_the_last_router_discounts_a_change_in_a_text_with_little_context():
+    texts = held_out(["gg", "well played, all of you, and thanks"] * 50).texts
+    answers = [np.full((100, 1), score, np.float32) for score in (0.1, 0.1, 0.9)]
+    routers = fit_routers(texts, answers, np.array([0.5], "f"), np.zeros(1, np.uint8), 0, context_bytes=20)
+
+    first, last = (Router(router, 1).changes(texts, answers[0])[:2] for router in routers)
+    np.testing.assert_allclose(first, [1, 1], atol=0.03)
+    np.testing.assert_allclose(last, [0.1, 1], atol=0.03)
+
+
 def test_calibration_reads_the_windows_that_scoring_does():
     held = held_out(["one two three four five six", "Welcome back. Thanks."], Windows(4, 2, 16))
     assert held.texts.texts() == ["one two three four", "three four five six", "welcome back. thanks."]

@@ -125,10 +125,9 @@ class Cascade(Common):
     # The share of all text that each later stage may read. With these, learned routers replace the band.
     budgets: tuple[Probability, ...] = ()
     accurate_budgets: tuple[Probability, ...] = ()  # The same for a second mode, `accurate`.
+    context_bytes: CountOrNone = 0  # The last router discounts a text of fewer bytes, in proportion.
     blend: bool = False  # Whether a stage blends its answer with that of the stage before it.
-    shares: tuple[
-        Probability, ...
-    ] = ()  # Of each later stage's own answer in its blend. The default is half.
+    shares: tuple[Probability, ...] = ()  # Of each later stage's own answer in its blend, or else half.
     distil: Probability = 0  # The last member's share in the others' targets, or a teacher's in all.
     passages: bool = False  # Whether a long comment is read in windows, and scores as its worst.
     passage_words: Annotated[int, Interval(ge=8, le=4096)] = 64  # The size of those windows.

@@ -39,7 +39,8 @@ def assemble(
     modes: dict[str, list[Link]] = {DEFAULT_MODE: []}
     others: dict[str, list[Link]] = {}
     if isinstance(settings, Cascade) and settings.budgets:
-        routing = Routing(stages, _routers(stages, corpus, held, run, thresholds, seed), held, counted)
+        routers = _routers(stages, corpus, held, run, thresholds, seed, settings.context_bytes)
+        routing = Routing(stages, routers, held, counted)
         modes = {"fast": [], DEFAULT_MODE: routing.links(settings.budgets)}
         if len(settings.accurate_budgets) == len(settings.budgets):
             modes["accurate"] = routing.links(settings.accurate_budgets)
@@ -64,7 +65,13 @@ def assemble(
 
 
 def _routers(
-    stages: list[Member], corpus: Corpus, held: HeldOut, run: Runner, thresholds: dict[str, float], seed: int
+    stages: list[Member],
+    corpus: Corpus,
+    held: HeldOut,
+    run: Runner,
+    thresholds: dict[str, float],
+    seed: int,
+    context_bytes: int,
 ) -> list[Part]:
     """Routers learn from the held-out comments, and from the rows that were kept for them."""
     texts, answers = held.texts, [stage.scores() for stage in stages]
@@ -76,6 +83,5 @@ def _routers(
             answers[number] = np.concatenate([answers[number], stage.probabilities(np.hstack(logits))])
     limits, rows = np.array(list(thresholds.values()), np.float32), np.arange(texts.size)
     rows = rows.repeat(np.where(rows < held.texts.size, 1, _ROUTED_REPEATS))
-    return fit_routers(
-        texts.take(rows), [each[rows] for each in answers], limits, familiar_words(corpus.train), seed
-    )
+    answers = [each[rows] for each in answers]
+    return fit_routers(texts.take(rows), answers, limits, familiar_words(corpus.train), seed, context_bytes)

@@ -20,7 +20,8 @@ from comity.training.networks.learner import bag, floats, quantised, zero_table
 
 _BUCKETS, _UNITS = 2**16, 32
 _BATCH, _EPOCHS, _LEAST_STEPS = 128, 2, 200
-_RATE, _TABLE_RATE = 0.005, 0.02
+_RATE = 0.005
+_TABLE_REACH = 1.5  # Its rate times the steps. With ten times as much, it learns rare words' texts by heart.
 _FLIP, _RANKING = 0.5, 0.25
 _FAMILIAR_USES, _BITS_PER_WORD = 5, 24
 
@@ -49,14 +50,25 @@ def familiar_words(train: Examples) -> Bytes:
 
 
 def fit_routers(
-    batch: Batch, answers: Sequence[Floats], thresholds: Floats, familiar: Bytes, seed: int
+    batch: Batch,
+    answers: Sequence[Floats],
+    thresholds: Floats,
+    familiar: Bytes,
+    seed: int,
+    context_bytes: int = 0,
 ) -> list[Part]:
     """From each stage's scores to a router for each but the last, which predicts how far the last differs.
 
     The earlier stages must not have trained on these texts, or they would agree too well on them.
+
+    A text under `context_bytes` gives a transformer little context to read, so its answer there differs as
+    often as elsewhere but is seldom better. The last router learns to discount those changes.
     """
     *earlier, last = answers
-    return [_fit(batch, scores, change(scores, last, thresholds), familiar, seed) for scores in earlier]
+    changes = [change(scores, last, thresholds) for scores in earlier]
+    if context_bytes:
+        changes[-1] *= np.minimum((batch.ends - batch.starts) / context_bytes, 1)
+    return [_fit(batch, *each, familiar, seed) for each in zip(earlier, changes, strict=True)]
 
 
 def _fit(batch: Batch, scores: Floats, changes: Floats, familiar: Bytes, seed: int) -> Part:
@@ -64,11 +76,11 @@ def _fit(batch: Batch, scores: Floats, changes: Floats, familiar: Bytes, seed: i
     random, table = np.random.default_rng(seed), zero_table(_BUCKETS, EMBEDDING)
     nn.init.normal_(table.weight, std=0.01)
     hidden, output = nn.Linear(scores.shape[1] + 3 + EMBEDDING, _UNITS), nn.Linear(_UNITS, 1)
+    steps = max(_LEAST_STEPS, _EPOCHS * batch.size // _BATCH)
     optimisers = [
         torch.optim.Adam([*hidden.parameters(), *output.parameters()], _RATE),
-        torch.optim.SparseAdam(table.parameters(), _TABLE_RATE),
+        torch.optim.SparseAdam(table.parameters(), _TABLE_REACH / steps),
     ]
-    steps = max(_LEAST_STEPS, _EPOCHS * batch.size // _BATCH)
     schedules = [torch.optim.lr_scheduler.LinearLR(each, 1, 0.01, steps) for each in optimisers]
     words, offsets = split_batch(batch)
     described = _described(scores, *batch[:3], words.hashes, offsets, familiar)
