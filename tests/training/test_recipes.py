@@ -38,7 +38,8 @@ def learners(monkeypatch):
     found, fit = [], scorers.fit
 
     def spy(objective, *arguments, **options):
-        found.append(objective.learner)
+        if objective.learner not in found:  # It comes again for each round.
+            found.append(objective.learner)
         return fit(objective, *arguments, **options)
 
     monkeypatch.setattr(scorers, "fit", spy)

@@ -43,7 +43,7 @@ _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _STUDENT = {"pretrained": _MULTILINGUAL, "first_label_weight": 2, "vocabulary": 320_000, "huber": 0.02}
 _JUDGE = _STUDENT | {
     **{"frozen_layers": 3, "epochs": 1, "batch": 96, "micro_batches": 4, "learning_rate": 1.4e-4},
-    **{"length": 640, "window": 254, "tokens": 80_000},
+    **{"length": 640, "window": 254, "tokens": 80_000, "last_rows": 30_000, "last_buried": 0.25},
 }
 # Their windows hold one of the cascade's whole, also in Chinese, where they take each character as a word.
 _OF_WORDS = _STUDENT | {
@@ -56,6 +56,7 @@ _OF_WORDS = _STUDENT | {
 _SCREEN = {
     **{"width": 56, "projection_units": 192, "units": 128},
     **{"subwords": 2**17, "pairs": 2**19, "batch": 512},
+    **{"last_rows": 150_000, "last_buried": 0.25},
 }
 _READER = {
     "vocabulary": 130_000,
@@ -64,6 +65,7 @@ _READER = {
     "dropout": 0.1,
     "batch": 256,
     "learning_rate": 0.003,
+    "last_rows": 100_000,
 }
 _LSTMS = ("bilstm", "bilstm-vectors", "bilstm-attention", "bilstm-small", "bilstm-relu", "bilstm-weighted")
 

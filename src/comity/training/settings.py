@@ -49,6 +49,9 @@ class Fitting(Common):
     entities: Names = ("person",)
     copies: Count = 2
     recogniser: str = "en_core_web_lg"
+    last_rows: CountOrNone = 0  # The size of a last round, of one epoch.
+    last_rate: Probability = 0.1  # Its learning rate, as a share of the other.
+    last_buried: Probability = 0.35  # The share of its rows that are short ones, set among clean ones.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from comity.errors import InputError
 from comity.model.reading import Windows
 from comity.scorers.scorer import Part
 from comity.text.arrays import Floats
+from comity.training.data.burying import last_round
 from comity.training.data.corpus import Corpus
 from comity.training.data.entities import check_recogniser, swap_entities
 from comity.training.data.examples import Examples, concatenated, prior_logits
@@ -72,8 +73,9 @@ class Fitter:
         torch.manual_seed(seed)
         learner = self._learner(settings, rounds[0])
         objective = Objective(learner, settings, len(held.labels), self.corpus.line_groups, windows)
+        earlier = {key: value for key, value in asdict(settings).items() if not key.startswith("last_")}
         inputs: list[object] = [
-            asdict(settings) | {"bfloat16": None},  # It only suits the machine, and may change.
+            earlier | {"bfloat16": None},  # It only suits the machine, and may change.
             windows and (windows.words, windows.overlap),  # The other rules apply only in scoring.
             seed,
             self.corpus.line_groups,
@@ -83,9 +85,10 @@ class Fitter:
         inputs += [held.digest()] if any(plan_of(settings, len(each))[1] > 1 for each in rounds) else []
         epochs: list[dict[str, float]] = []
         seconds, best = 0.0, 0
-        for examples in rounds:
+        for own, examples in [*((settings, each) for each in rounds), *_last(settings, rounds[-1], seed)]:
             self.console.print(f"Training {name} on {len(examples):,} comments ({self.device})")
-            inputs.append(examples.digest())
+            inputs += [examples.digest()] if own is settings else [examples.digest(), own.learning_rate]
+            objective.settings = own
             checkpoint = steps.file(name, *inputs)
             position = fit(
                 objective,
@@ -177,6 +180,15 @@ class Fitter:
                     f"Add --set augment=LABEL, with one or more of: {', '.join(names)}."
                 )
         return [labels.index(name.lower()) for name in settings.augment]
+
+
+def _last(settings: Single, train: Examples, seed: int) -> list[tuple[Single, Examples]]:
+    """The settings and the rows of the last round, if there is one."""
+    if not settings.last_rows:
+        return []
+    rate = settings.learning_rate * settings.last_rate
+    rows = last_round(train, settings.last_rows, settings.last_buried, seed).cut(settings.length)
+    return [(replace(settings, epochs=1, least_steps=0, learning_rate=rate), rows)]
 
 
 def _characters(examples: Examples) -> Counter[str]:
