@@ -6,7 +6,7 @@ from comity.training.data.examples import Examples
 from comity.training.fitting import loop
 
 LABELS = {
-    "you plonker": [0.9, np.nan],
+    "you plonker": [0.9, 0.6],
     "a bit rude": [0.3, 0],
     "thanks": [0.02, 0],
     "I have read the article and its sources.": [0.01, 0],
@@ -18,14 +18,14 @@ def examples(texts):
     return Examples.from_texts(list(texts) * 100, ("rude", "menace"), targets, None)
 
 
-def test_a_buried_comment_keeps_its_labels_and_only_clean_text_is_added():
+def test_a_buried_comment_keeps_its_highest_label_and_only_clean_text_is_added():
     found = last_round(examples(LABELS), 200, buried=0.5, seed=0)
 
     made = [row for row, text in enumerate(found.originals) if text not in LABELS]
     assert (len(found), len(made)) == (200, 100)
     buried = [found.originals[row].replace("I have read the article and its sources.", "") for row in made]
     assert {text.strip() for text in buried} == {"you plonker", "thanks", ""}
-    wanted = [LABELS.get(text.strip(), [0.01, 0]) for text in buried]
+    wanted = [[LABELS.get(text.strip(), [0.01])[0], np.nan] for text in buried]
     np.testing.assert_allclose(found.targets[made], wanted, rtol=1e-6)
 
 

@@ -56,7 +56,7 @@ _OF_WORDS = _STUDENT | {
 _SCREEN = {
     **{"width": 56, "projection_units": 192, "units": 128},
     **{"subwords": 2**17, "pairs": 2**19, "batch": 512},
-    **{"last_rows": 150_000, "last_buried": 0.25},
+    **{"last_rows": 200_000, "last_rate": 0.5},
 }
 _READER = {
     "vocabulary": 130_000,
@@ -65,7 +65,7 @@ _READER = {
     "dropout": 0.1,
     "batch": 256,
     "learning_rate": 0.003,
-    "last_rows": 100_000,
+    **{"last_rows": 120_000, "last_rate": 0.2, "last_buried": 0.45},
 }
 _LSTMS = ("bilstm", "bilstm-vectors", "bilstm-attention", "bilstm-small", "bilstm-relu", "bilstm-weighted")
 
@@ -162,7 +162,7 @@ RECIPES = {
             accurate_budgets=(1.0, 0.33),
             context_bytes=32,
             blend=True,
-            shares=(0.5, 0.7),
+            shares=(0.6, 0.7),
             distil=0.5,
             passages=True,
         ),

@@ -1,7 +1,9 @@
-"""A scorer's last round, in which short comments are buried among clean ones and keep their labels.
+"""A scorer's last round, in which short comments are buried among clean ones and keep their verdicts.
 
 Real long comments teach that one rude sentence counts for less. Unchecked, polite text would excuse abuse.
 """
+
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +19,10 @@ _NEAR = 2000  # So many clean rows on, the source and so the language are likely
 
 
 def last_round(train: Examples, count: int, buried: float, seed: int) -> Examples:
-    """Return up to `count` rows of `train`. The share `buried` are short ones, set among clean ones."""
+    """Draw up to `count` rows by weight. The share `buried` are short ones, set among clean ones."""
     random, count = np.random.default_rng(seed), min(count, len(train))
+    odds = train.weights.astype(np.float64)
+    train = train.take(np.sort(random.choice(len(train), len(train), p=odds / odds.sum())))
     sizes, tops = train.batch.ends - train.batch.starts, np.fmax.reduce(train.targets, axis=1)
     clean = np.flatnonzero((tops < _CLEAN) & (sizes >= _SHORTEST_AROUND) & (sizes <= _LONGEST_AROUND))
     parts = []
@@ -26,7 +30,10 @@ def last_round(train: Examples, count: int, buried: float, seed: int) -> Example
         short = np.flatnonzero(kind & (sizes <= _LONGEST_BURIED))
         if len(short) and len(clean):
             rows = random.choice(short, int(count * buried * share))
-            parts.append(train.take(rows).with_texts([_among(train, row, clean, random) for row in rows]))
+            # Only the highest label is kept. With the others too, real long comments rank worse.
+            targets = np.where(train.targets[rows] == tops[rows, None], train.targets[rows], np.nan)
+            texts = [_among(train, row, clean, random) for row in rows]
+            parts.append(replace(train.take(rows), targets=targets).with_texts(texts))
     plain = train.take(random.choice(len(train), count - sum(map(len, parts)), replace=False))
     return concatenated([plain.with_texts(plain.originals.tolist()), *parts])
 

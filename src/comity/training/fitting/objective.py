@@ -25,6 +25,7 @@ class Objective(nn.Module):
         """The offsets of lines in the same one of `groups` add up to 0."""
         super().__init__()
         self.learner, self.settings, self.windows = learner, settings, windows
+        self.heads_as_one = False  # One head can then make up for what another cannot learn.
         same = torch.tensor(groups)[:, None] == torch.tensor(groups)
         centring = torch.eye(len(groups)) - same / same.sum(1, keepdim=True)
         gain = _OFFSET_RATE / max(settings.learning_rate, 1e-6)
@@ -48,6 +49,8 @@ class Objective(nn.Module):
         """Return a loss for each comment."""
         offsets = self.line_offsets()[on_device(self, examples.lines)]
         logits, targets = self.logits(examples.batch) + offsets, on_device(self, examples.targets)
+        if self.heads_as_one:
+            logits = logits.mean(0, keepdim=True)
         losses = self.losses(logits, targets)
         if self.settings.huber:  # Cross-entropy hardly tells 0.001 from 0.01, and a ranking has to.
             soft = (targets > 0) & (targets < 1)

@@ -88,7 +88,7 @@ class Fitter:
         for own, examples in [*((settings, each) for each in rounds), *_last(settings, rounds[-1], seed)]:
             self.console.print(f"Training {name} on {len(examples):,} comments ({self.device})")
             inputs += [examples.digest()] if own is settings else [examples.digest(), own.learning_rate]
-            objective.settings = own
+            objective.settings, objective.heads_as_one = own, own is not settings
             checkpoint = steps.file(name, *inputs)
             position = fit(
                 objective,
@@ -183,12 +183,12 @@ class Fitter:
 
 
 def _last(settings: Single, train: Examples, seed: int) -> list[tuple[Single, Examples]]:
-    """The settings and the rows of the last round, if there is one."""
+    """The settings and the rows of the last round, if there is one. It leaves the tables as they are."""
     if not settings.last_rows:
         return []
     rate = settings.learning_rate * settings.last_rate
     rows = last_round(train, settings.last_rows, settings.last_buried, seed).cut(settings.length)
-    return [(replace(settings, epochs=1, least_steps=0, learning_rate=rate), rows)]
+    return [(replace(settings, epochs=1, least_steps=0, learning_rate=rate, table_rate=0), rows)]
 
 
 def _characters(examples: Examples) -> Counter[str]:
