@@ -29,6 +29,7 @@ _WORDS_TESTED = 4  # For rudeness, in each round.
 _FURTHEST_NEIGHBOUR = 3  # In an unspaced script, where a word is several characters.
 _TRIMMING_SLACK = 1.0
 _DENYING_MARGIN = 2.0
+_SLOT_MARGIN = 0.6  # What a stand-in may leave: "you are a" is suspect whatever follows.
 
 # All that the thorough scale reads: plain words in their sentences, sentences, and then the words of a few.
 _THOROUGH_PLAIN_WORDS, _THOROUGH_SENTENCES, _THOROUGH_CLEANED, _THOROUGH_TRIALS = 12, 12, 3, 60
@@ -50,6 +51,7 @@ def evidence(
     suspects = np.argsort(-margins, kind="stable")[:_THOROUGH_SENTENCES]
     margins[suspects] = thorough.read(search.without(sentences[row]) for row in suspects).margins
     # Where nothing is flagged by itself, the worst sentence has to account for the verdict.
+    margins -= [_SLOT_MARGIN * (len(search.left(sentence)) < len(sentence.words)) for sentence in sentences]
     count = max(int((margins >= 0).sum()), not search.found and rude_part is None)
     worst = [sentences[row] for row in np.argsort(-margins, kind="stable")[:count]]
 
@@ -102,7 +104,7 @@ class _Search:
             if not suspects:
                 return
             whole = scale.read(map(self.without, suspects))
-            rows = [row for row, margin in enumerate(whole.margins) if margin >= 0 or not done]
+            rows = [row for row, margin in enumerate(whole.margins) if margin >= _SLOT_MARGIN or not done]
             pending = list(suspects.items())
             pending, suspects = [pending[row] for row in rows], {}
             for row, (sentence, words), margins in zip(
