@@ -52,6 +52,9 @@ class Fitting(Common):
     last_rows: CountOrNone = 0  # The size of a last round, of one epoch.
     last_rate: Probability = 0.1  # Its learning rate, as a share of the other.
     last_buried: Probability = 0.35  # The share of its rows that are short ones, set among clean ones.
+    last_renamed: Probability = 0.15  # As a share of `last_rows`, the rows added that name another group.
+    last_renamed_toxic: Probability = 0.0  # The share of those that are toxic.
+    last_dialect: Probability = 0.02  # As a share of `last_rows`, the rows added that have a dialect's words.
 
 
 @dataclass(frozen=True, kw_only=True)

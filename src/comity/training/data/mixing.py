@@ -16,7 +16,7 @@ from comity.training.data import augmenting
 from comity.training.data.drawing import POSITIVE_SHARE, Indices, SourceRows
 from comity.training.data.examples import Examples, concatenated
 from comity.training.data.groups import Groups
-from comity.training.data.sources import Source, Sources, read_groups, read_source, read_strata
+from comity.training.data.sources import Source, Sources, read_dialect, read_groups, read_source, read_strata
 
 _MOST_REWEIGHTING = 3.0
 _CLEAN, _NEARLY_CLEAN = 0.1, 0.2
@@ -34,6 +34,7 @@ class Mix:
     dev: list[SourceRows]
     seed: int
     groups: Groups | None = None
+    dialect: dict[str, list[str]] | None = None
 
     @classmethod
     def of(cls, sources: Sources, name: str, seed: int) -> Self:
@@ -48,7 +49,9 @@ class Mix:
                 sets.append(SourceRows(source, data.take(train), seed, line, strata))
         if not any(each.source.weight for each in sets):
             raise InputError(f"{name} lists no training rows: none has the split 'train' and a weight.")
-        return cls(sources, sets, dev, seed, read_groups(sources.groups) if sources.groups else None)
+        groups = read_groups(sources.groups) if sources.groups else None
+        dialect = read_dialect(sources.dialect) if sources.dialect else None
+        return cls(sources, sets, dev, seed, groups, dialect)
 
     @classmethod
     def of_file(cls, train: Examples, seed: int) -> Self:

@@ -82,6 +82,7 @@ class Sources:
     subtypes: dict[str, list[str]] = field(default_factory=dict)  # Labels that each imply the key.
     rare: list[str] = field(default_factory=list)  # Labels that a clean comment may be assumed to lack.
     groups: str = ""  # A text file with names of groups, for `renamed`.
+    dialect: str = ""  # A text file with plain words, and a dialect's words for them.
     budget_source: str | list[str] = ""  # The sources on whose held-out rows routing budgets are counted.
     teacher_floors: list[Floor] = field(default_factory=list)
     thresholds: dict[str, Threshold] = field(default_factory=dict)  # In place of those with the best F1.
@@ -128,7 +129,7 @@ def read_sources(path: Path) -> Sources:
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot use the list of sources {path}: {error}.") from error
 
-    for name in (listed.card, listed.groups, *(source.path for source in sources)):
+    for name in (listed.card, listed.groups, listed.dialect, *(source.path for source in sources)):
         if name and not (path.parent / name).is_file():
             raise InputError(f"Cannot use the list of sources {path}: there is no file {name} beside it.")
 
@@ -139,20 +140,42 @@ def read_sources(path: Path) -> Sources:
         listed,
         source=[replace(s, path=beside(s.path), name=s.name or Path(s.path).stem) for s in sources],
         groups=beside(listed.groups),
+        dialect=beside(listed.dialect),
         card=beside(listed.card),
     )
 
 
 def read_groups(path: str) -> Groups:
     """Each line lists, between commas, names that can take one another's place."""
-    try:
-        lines = Path(path).read_text(encoding="utf-8-sig").lower().splitlines()
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the groups in {path}: {error}.") from error
-    kinds = [[" ".join(name.split()) for name in line.split(",") if name.strip()] for line in lines]
+    kinds = list(map(_listed, _lines(path, "groups")))
     if not any(kinds):
         raise InputError(f"{path} names no group.")
     return Groups(kinds)
+
+
+def read_dialect(path: str) -> dict[str, list[str]]:
+    """Each line lists plain words, and after a colon the words that may take their place."""
+    dialect: dict[str, list[str]] = {}
+    for number, line in enumerate(_lines(path, "dialect"), 1):
+        plain, _, others = line.partition(":")
+        if line.strip() and not (_listed(plain) and _listed(others)):
+            raise InputError(f"Line {number} of {path} needs words before and after a colon.")
+        for word in _listed(plain):
+            dialect.setdefault(word, []).extend(_listed(others))
+    if not dialect:
+        raise InputError(f"{path} names no word.")
+    return dialect
+
+
+def _lines(path: str, what: str) -> list[str]:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig").lower().splitlines()
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the {what} in {path}: {error}.") from error
+
+
+def _listed(names: str) -> list[str]:
+    return [" ".join(name.split()) for name in names.split(",") if name.strip()]
 
 
 def read_source(source: Source, labels: list[str]) -> Labelled:

@@ -18,6 +18,8 @@ from comity.training.data.corpus import Corpus
 from comity.training.data.entities import check_recogniser, swap_entities
 from comity.training.data.examples import Examples, concatenated, prior_logits
 from comity.training.data.lexicon import Lexicon, build_lexicon
+from comity.training.data.mixing import Mix
+from comity.training.data.rewording import in_dialect, renaming, reworded
 from comity.training.data.vectors import Vectors, load_vectors
 from comity.training.fitting.loop import best_epoch, fit, plan_of
 from comity.training.fitting.objective import Objective
@@ -31,6 +33,7 @@ from comity.training.networks.screen import ScreenLearner
 from comity.training.settings import Embedded, Fitting, Judge, Linear, Neural, Screen, Single
 
 _MOST_CHECKED = 25_000  # The held-out comments that are scored after each epoch of a transformer.
+_TOXIC_IN_DIALECT = 0.25
 
 
 @dataclass(frozen=True)
@@ -85,9 +88,14 @@ class Fitter:
         inputs += [held.digest()] if any(plan_of(settings, len(each))[1] > 1 for each in rounds) else []
         epochs: list[dict[str, float]] = []
         seconds, best = 0.0, 0
-        for own, examples in [*((settings, each) for each in rounds), *_last(settings, rounds[-1], seed)]:
+        last = _last(settings, rounds[-1], self.corpus.mix, seed)
+        for own, examples in [*((settings, each) for each in rounds), *last]:
             self.console.print(f"Training {name} on {len(examples):,} comments ({self.device})")
-            inputs += [examples.digest()] if own is settings else [examples.digest(), own.learning_rate]
+            inputs += (
+                [examples.digest()]
+                if own is settings
+                else [examples.digest(), own.learning_rate, own.table_rate]
+            )
             objective.settings, objective.heads_as_one = own, own is not settings
             checkpoint = steps.file(name, *inputs)
             position = fit(
@@ -182,13 +190,21 @@ class Fitter:
         return [labels.index(name.lower()) for name in settings.augment]
 
 
-def _last(settings: Single, train: Examples, seed: int) -> list[tuple[Single, Examples]]:
+def _last(settings: Single, train: Examples, mix: Mix, seed: int) -> list[tuple[Single, Examples]]:
     """The settings and the rows of the last round, if there is one. It leaves the tables as they are."""
     if not settings.last_rows:
         return []
     rate = settings.learning_rate * settings.last_rate
-    rows = last_round(train, settings.last_rows, settings.last_buried, seed).cut(settings.length)
-    return [(replace(settings, epochs=1, least_steps=0, learning_rate=rate, table_rate=0), rows)]
+    rows = [last_round(train, settings.last_rows, settings.last_buried, seed)]
+    count = len(rows[0])
+    if mix.groups:
+        added = int(count * settings.last_renamed)
+        rows.append(reworded(train, renaming(mix.groups), added, settings.last_renamed_toxic, seed))
+    if mix.dialect:
+        added = int(count * settings.last_dialect)
+        rows.append(reworded(train, in_dialect(mix.dialect), added, _TOXIC_IN_DIALECT, seed))
+    own = replace(settings, epochs=1, least_steps=0, learning_rate=rate, table_rate=0.0)
+    return [(own, concatenated(rows).cut(settings.length))]
 
 
 def _characters(examples: Examples) -> Counter[str]:
