@@ -163,7 +163,7 @@ RECIPES = {
             accurate_budgets=(1.0, 0.33),
             context_bytes=32,
             blend=True,
-            shares=(0.6, 0.7),
+            shares=(0.8, 0.7),
             distil=0.5,
             passages=True,
         ),
