@@ -91,11 +91,7 @@ class Fitter:
         last = _last(settings, rounds[-1], self.corpus.mix, seed)
         for own, examples in [*((settings, each) for each in rounds), *last]:
             self.console.print(f"Training {name} on {len(examples):,} comments ({self.device})")
-            inputs += (
-                [examples.digest()]
-                if own is settings
-                else [examples.digest(), own.learning_rate, own.table_rate]
-            )
+            inputs += [examples.digest()] if own is settings else [examples.digest(), own.learning_rate]
             objective.settings, objective.heads_as_one = own, own is not settings
             checkpoint = steps.file(name, *inputs)
             position = fit(
