@@ -15,7 +15,7 @@ from comity.model.routing import Band
 from comity.text.batch import Batch
 
 POLITE = "Thanks for the helpful reply about the page. "
-WINDOWS = Windows(words=24, overlap=6, most_routed=4)
+WINDOWS = Windows(words=24, overlap=6, most_routed=4, discount=0)
 
 
 class Spotter:
@@ -53,6 +53,13 @@ def test_a_long_comment_scores_as_its_worst_window_and_length_adds_nothing(run, 
     assert run(f"{prose}You grobble. {prose}", prose * 2) == run("You grobble.", POLITE)
 
 
+def test_past_eight_windows_the_odds_fall_with_length():
+    counts = [1, 8, 128, 128, 128]
+    scores = np.repeat(np.float32([0.5, 0.5, 0.5, 0, 1]), counts)[:, None]
+    pooled = replace(WINDOWS, discount=0.25).pooled(scores, np.cumsum([0, *counts]))
+    np.testing.assert_allclose(pooled.ravel(), [1 / 2, 1 / 2, 1 / 3, 0, 1], rtol=1e-6)
+
+
 def test_a_phrase_lies_whole_in_some_window_wherever_it_stands(run, scorers):
     words = POLITE.split() * 8
     for at in range(len(words)):
@@ -73,7 +80,7 @@ def test_a_comment_scores_alike_in_any_batch(run):
     assert run(*texts) == [[run(text)[kind][0] for text in texts] for kind in (0, 1)]
 
 
-@pytest.mark.parametrize("setting", ["words", "overlap", "most_routed"])
+@pytest.mark.parametrize("setting", ["words", "overlap", "most_routed", "discount"])
 def test_the_folder_holds_every_setting_and_each_is_required(setting, tmp_path):
     model = storage.read(Path(__file__).parents[1] / "formats/model-1")
     storage.write(replace(model, reading=Reading(2, WINDOWS)), tmp_path)

@@ -17,6 +17,8 @@ from comity.text.sentences import passages_of
 NORMALISER = 3
 """The version that new models are trained with."""
 
+_UNDISCOUNTED = 8  # In windows.
+
 Routed = Callable[[Batch, Passing | None], Answers]
 """Takes some texts through a cascade's stages."""
 
@@ -43,6 +45,9 @@ class Windows:
     overlap: int
     most_routed: int
     """How many of a comment's windows a stage may pass on: those with the highest scores."""
+    discount: float
+    """The odds of a very long comment fall as this power of its length. The worst of many clean windows is
+    high by chance, so without it most long documents would be flagged."""
 
     worst_from = 0.0
 
@@ -51,6 +56,7 @@ class Windows:
         if (
             not all(isinstance(each, int) and 0 <= each < 2**24 for each in counts)
             or self.overlap >= self.words
+            or not 0 <= self.discount <= 1
         ):
             raise ValueError("its windows have impossible sizes")
 
@@ -62,7 +68,16 @@ class Windows:
         if windows.size == comments.size:
             return routed(windows, None)
         scores, reached = routed(windows, partial(self.passing, offsets))
-        return worst(scores, offsets), worst(reached, offsets)
+        return self.pooled(scores, offsets), worst(reached, offsets)
+
+    def pooled(self, scores: Floats, offsets: Int64s) -> Floats:
+        """From the probabilities of windows to those of their comments."""
+        top: Floats = worst(scores, offsets)
+        counts = np.diff(offsets)
+        long = counts > _UNDISCOUNTED
+        kept = top[long] * (_UNDISCOUNTED / counts[long, None]) ** self.discount
+        top[long] = kept / (kept + (1 - top[long]))
+        return top
 
     def passing(self, offsets: Int64s, gate: Gate, windows: Batch, rows: Rows, scores: Floats) -> Rows:
         unsure = gate(windows, scores[rows])

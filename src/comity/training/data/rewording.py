@@ -43,7 +43,8 @@ def renaming(groups: Groups) -> Reword:
         if (len(text) > _LONGEST and not clean) or not groups.named_in(text):
             return None
         words, size = text.split(), chance.randint(*_RUN_WORDS)
-        if clean and (places := [at for at, word in enumerate(words) if groups.named_in(word)]):
+        if clean:
+            places = [at for at, word in enumerate(words) if groups.named_in(word)] or range(len(words))
             first = max(chance.choice(places) - chance.randrange(size), 0)
             text = " ".join(words[first : first + size])
         return groups.renamed(text, chance)
