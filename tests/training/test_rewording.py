@@ -13,24 +13,29 @@ LONG = (
 LABELS = {LONG: 0.01, "I loathe elves": 0.9, "elves again": 0.4, "thanks, Mate": 0.02, "get lost mate": 0.8}
 
 
-def found(reword, count=100):
+def found(reword, toxic_share=0.25):
     targets = np.array([[label] for label in LABELS.values()] * 100, np.float32)
     rows = reworded(
-        Examples.from_texts(list(LABELS) * 100, ("rude",), targets, None), reword, count, 0.25, seed=0
+        Examples.from_texts(list(LABELS) * 100, ("rude",), targets, None), reword, 100, toxic_share, seed=0
     )
     return [
         (text, round(float(label), 2)) for text, (label,) in zip(rows.originals, rows.targets, strict=True)
     ]
 
 
-def test_abuse_is_renamed_whole_and_a_clean_comment_keeps_a_few_words_around_the_name():
-    rows = found(renaming(Groups([["elves", "trolls"]])))
+def test_a_clean_comment_keeps_a_few_words_around_the_name():
+    rows = found(renaming(Groups([["elves", "trolls"]])), 0)
 
-    assert {text for text, label in rows if label == 0.9} == {"i loathe elves", "i loathe trolls"}
     clean = [text for text, label in rows if label == 0.01]
-    assert (len(rows), len(clean)) == (100, 75)
+    assert (len(rows), len(clean)) == (100, 100)
     assert all(text.replace("trolls", "elves") in LONG and len(text.split()) <= 10 for text in clean)
     assert all("elves" in text or "trolls" in text for text in clean)
+
+
+def test_a_name_of_several_words_keeps_no_more_of_a_comment():
+    rows = found(renaming(Groups([["two elves"]])), 0)
+    assert all("two elves" in text and len(text.split()) <= 12 for text, _ in rows)
+    assert len(rows) == 100
 
 
 def test_a_dialect_changes_no_label():

@@ -44,7 +44,7 @@ _STUDENT = {"pretrained": _MULTILINGUAL, "first_label_weight": 2, "vocabulary": 
 _JUDGE = _STUDENT | {
     **{"frozen_layers": 3, "epochs": 1, "batch": 96, "micro_batches": 4, "learning_rate": 1.4e-4},
     **{"length": 640, "window": 254, "tokens": 80_000, "last_rows": 14_000, "last_buried": 0.25},
-    **{"last_renamed_toxic": 0.25, "last_dialect": 0.05},
+    "last_dialect": 0.05,
 }
 # Their windows hold one of the cascade's whole, also in Chinese, where they take each character as a word.
 _OF_WORDS = _STUDENT | {

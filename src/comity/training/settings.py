@@ -53,7 +53,6 @@ class Fitting(Common):
     last_rate: Probability = 0.1  # Its learning rate, as a share of the other.
     last_buried: Probability = 0.35  # The share of its rows that are short ones, set among clean ones.
     last_renamed: Probability = 0.15  # As a share of `last_rows`, the rows added that name another group.
-    last_renamed_toxic: Probability = 0.0  # The share of those that are toxic.
     last_dialect: Probability = 0.02  # As a share of `last_rows`, the rows added that have a dialect's words.
 
 

@@ -13,8 +13,8 @@ import numpy as np
 from comity.training.data.examples import Examples
 from comity.training.data.groups import Groups
 
-Reword = Callable[[str, bool, random.Random], str | None]
-"""From a text and whether it is clean, to a text with the same labels, if there is one."""
+Reword = Callable[[str, random.Random], str | None]
+"""From a text to another with the same labels, if there is one."""
 
 _CLEAN, _TOXIC = 0.1, 0.7
 _LONGEST = 140  # Characters of a comment that is kept whole.
@@ -26,28 +26,26 @@ def reworded(train: Examples, reword: Reword, count: int, toxic_share: float, se
     """Return up to `count` reworded rows. Toxic ones keep the new words from excusing abuse."""
     chance, tops = random.Random(seed), np.fmax.reduce(train.targets, axis=1)
 
-    def made(rows: Sequence[int], clean: bool) -> Iterator[tuple[int, str]]:
+    def made(rows: Sequence[int]) -> Iterator[tuple[int, str]]:
         for row in chance.sample(rows, min(len(rows), _MOST_READ)):
-            if text := reword(train.originals[row], clean, chance):
+            if text := reword(train.originals[row], chance):
                 yield row, text
 
-    toxic = list(islice(made(np.flatnonzero(tops >= _TOXIC).tolist(), False), int(count * toxic_share)))
-    pairs = toxic + list(islice(made(np.flatnonzero(tops < _CLEAN).tolist(), True), count - len(toxic)))
+    toxic = list(islice(made(np.flatnonzero(tops >= _TOXIC).tolist()), int(count * toxic_share)))
+    pairs = toxic + list(islice(made(np.flatnonzero(tops < _CLEAN).tolist()), count - len(toxic)))
     return train.take(np.array([row for row, _ in pairs], np.intp)).with_texts([text for _, text in pairs])
 
 
 def renaming(groups: Groups) -> Reword:
-    """Name other groups. Of a clean comment, keep only a few words around a name."""
+    """Name other groups, and keep only a few words around a name. This is for clean comments alone."""
 
-    def reword(text: str, clean: bool, chance: random.Random) -> str | None:
-        if (len(text) > _LONGEST and not clean) or not groups.named_in(text):
+    def reword(text: str, chance: random.Random) -> str | None:
+        if not groups.named_in(text):
             return None
         words, size = text.split(), chance.randint(*_RUN_WORDS)
-        if clean:
-            places = [at for at, word in enumerate(words) if groups.named_in(word)] or range(len(words))
-            first = max(chance.choice(places) - chance.randrange(size), 0)
-            text = " ".join(words[first : first + size])
-        return groups.renamed(text, chance)
+        places = [at for at, word in enumerate(words) if groups.named_in(word)] or range(len(words))
+        first = max(chance.choice(places) - chance.randrange(size), 0)
+        return groups.renamed(" ".join(words[first : first + size]), chance)
 
     return reword
 
@@ -56,7 +54,7 @@ def in_dialect(dialect: Mapping[str, Sequence[str]]) -> Reword:
     """Replace each plain word that the dialect has its own words for."""
     pattern = re.compile(rf"(?<![\w'])(?:{'|'.join(map(re.escape, dialect))})(?![\w'])")
 
-    def reword(text: str, clean: bool, chance: random.Random) -> str | None:
+    def reword(text: str, chance: random.Random) -> str | None:
         if len(text) > _LONGEST:
             return None
         text, changes = pattern.subn(lambda word: chance.choice(dialect[word[0]]), text.lower())

@@ -195,7 +195,7 @@ def _last(settings: Single, train: Examples, mix: Mix, seed: int) -> list[tuple[
     count = len(rows[0])
     if mix.groups:
         added = int(count * settings.last_renamed)
-        rows.append(reworded(train, renaming(mix.groups), added, settings.last_renamed_toxic, seed))
+        rows.append(reworded(train, renaming(mix.groups), added, 0.0, seed))
     if mix.dialect:
         added = int(count * settings.last_dialect)
         rows.append(reworded(train, in_dialect(mix.dialect), added, _TOXIC_IN_DIALECT, seed))
