@@ -64,7 +64,7 @@ def headline(stored: Results) -> str:
     sites, speed = _figures(stored, "english", "Four other sites"), stored["speed"]["jigsaw"]
     titles = {mode: f"`{mode}`" for mode in MODES} | {"balanced": "`balanced`, the default"}
     if speed["peer"] not in _figures(stored, "english", _JIGSAW):
-        titles[speed["peer"]] = f"{speed['peer']} (Detoxify's published AUC, on the whole test set)"
+        titles[speed["peer"]] = f"{speed['peer']} (its published AUC, on the whole test set)"
     header = ["Mode", "Mean AUC on four other sites", "On part of Jigsaw's test set"]
     timed = [name for name in _KINDS if name in stored["speed"]]
     header += [f"{_KINDS[name]} a second" for name in timed]
@@ -141,7 +141,7 @@ def plot(stored: Results, path: Path) -> None:
     for names, style, colour in ((MODES, "o-", "#1f6f8b"), (others, "s", "grey")):
         axes.plot([rates[name] for name in names], [aucs[name] for name in names], style, color=colour)
     titles = {mode: f"Comity {mode}" for mode in MODES}
-    titles |= {name: f"{name}\n(Detoxify's published AUC)" for name in stored.get("published_auc", {})}
+    titles |= {name: f"{name}\n(its published AUC)" for name in stored.get("published_auc", {})}
     for name, auc in aucs.items():
         place = {"xytext": (0, -8), "textcoords": "offset points", "ha": "center", "va": "top", "size": 9}
         axes.annotate(titles.get(name, name), (rates[name], auc), **place)

@@ -104,11 +104,7 @@ def test_length_alone_does_not_raise_a_score(detector):
 
 
 @pytest.mark.parametrize("text", [" \n", "\0", "a\0b", "\ud83d", "\udcff\ud800 ok", "\U0010ffff", "<", "&#"])
-def test_odd_characters_are_scored_clean(detector, mode, text, request):
-    if (mode, text) == ("fast", "a\0b"):
-        request.applymarker(
-            pytest.mark.xfail(reason='The screen flags the word "ab" by itself.', strict=True)
-        )
+def test_odd_characters_are_scored_clean(detector, text):
     assert not detector.score(text).flagged
 
 

@@ -46,7 +46,6 @@ def test_an_ordinary_link_changes_no_score(detector):
     np.testing.assert_array_equal(detector.predict_proba(texts), without[:, : len(detector.labels)])
 
 
-@pytest.mark.xfail(reason="The bundled model's normaliser ends a link at an underscore.", strict=True)
 def test_an_ordinary_link_is_not_flagged(detector):
     assert not detector.verdicts([f"see {link}" for link in ORDINARY]).flagged.any()
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from comity.explaining.scale import PLAINLY_TOXIC, Scale
+from comity.explaining.scale import Scale
 from comity.explaining.spans import Range
 from comity.explaining.unspaced import parts_of
 
@@ -19,6 +19,7 @@ RudePart = Callable[[int, int], Range | None]
 
 _HARMLESS, _PERSONAL = "My neighbours are {}.", "He is {}."
 _SLUR_FROM = 0.5  # A threshold that is low enough for implied hate would take a group's name for a slur.
+_SURELY_TOXIC = 0.9
 _THOROUGH_WORDS = 24
 _WORDS_REMEMBERED = 4096
 
@@ -56,13 +57,13 @@ class Rudeness:
             return True
         return any(
             (scores >= least).any() and (scores < lines / 2)[self._hate].all()
-            for least, scores in zip((lines, PLAINLY_TOXIC), readings, strict=True)
+            for least, scores in zip((lines, _SURELY_TOXIC), readings, strict=True)
         )
 
     def _is_plainly_rude(self, word: str) -> bool:
-        """The first stage takes a group's name for hate in any sentence, so it reads the word alone."""
+        """The first stage is poor at context, so it reads the word alone."""
         scores = self._quick.score([word])[0]
         flagged = scores >= self._quick.thresholds
         return bool(
-            flagged[self._coarse].any() or (scores.max() >= PLAINLY_TOXIC and not flagged[self._hate].any())
+            flagged[self._coarse].any() or (scores.max() >= _SURELY_TOXIC and not flagged[self._hate].any())
         )

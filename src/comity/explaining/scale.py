@@ -12,8 +12,6 @@ from comity.explaining.spans import STAND_IN
 from comity.model.logits import log_odds
 from comity.text.arrays import Floats
 
-PLAINLY_TOXIC = 0.9
-
 Score = Callable[[Iterable[str]], Floats]
 """From texts to a row of probabilities for each."""
 

@@ -17,12 +17,13 @@ from numpy.typing import NDArray
 
 from comity.explaining.phrasing import Sentence, later_starts, short_sentences, word_ranges
 from comity.explaining.rudeness import RudePart
-from comity.explaining.scale import PLAINLY_TOXIC, Readings, Scale
+from comity.explaining.scale import Readings, Scale
 from comity.explaining.spans import Range, Span, with_stand_ins
 
 NEARLY_AS_TELLING = 0.8
 """A word takes along a neighbour that matters this much, next to itself, as in "id iot"."""
 
+_PLAINLY_TOXIC = 0.5  # A word alone seldom scores as high as it does in a sentence.
 _ROUNDS = 4
 _WORDS_RETRIED = 6  # After the first round, only so many of a sentence's words are tried again.
 _WORDS_TESTED = 4  # For rudeness, in each round.
@@ -76,7 +77,7 @@ class _Search:
 
         self._stand_in = quick.stand_in
         self._alone = quick.read_distinct(text[start:end] for start, end in self.words)
-        plain = (self._alone.scores >= PLAINLY_TOXIC) & (self._alone.margins >= 0)
+        plain = (self._alone.scores >= _PLAINLY_TOXIC) & (self._alone.margins >= 0)
         self.plain = set(np.flatnonzero(plain).tolist()) - self._gone
 
     def left(self, sentence: Sentence) -> list[int]:

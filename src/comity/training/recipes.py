@@ -57,7 +57,7 @@ _OF_WORDS = _STUDENT | {
 _SCREEN = {
     **{"width": 56, "projection_units": 192, "units": 128},
     **{"subwords": 2**17, "pairs": 2**19, "batch": 512},
-    **{"last_rows": 200_000, "last_rate": 0.5},
+    **{"last_rows": 200_000, "last_rate": 1.0},
 }
 _READER = {
     "vocabulary": 130_000,

@@ -3,6 +3,7 @@ import random
 import pytest
 from playwright.sync_api import expect
 
+import comity
 from comity.results import Result
 from comity.review import notices, outbox, store
 from comity.review.intake import storing
@@ -102,8 +103,9 @@ def test_self_harm_is_apart_and_text_can_be_blurred(visit, serve, feedback_db):
 def test_an_administrator_learns_switches_and_erases(visit, serve, altered):
     client = serve(altered(), review=True, review_sample=1, model="fast")
     words, chance = "the map was good and we went to mid lane with our team".split(), random.Random(0)
-    for number in range(90):
-        text = " ".join([*chance.sample(words, 4), *["turnip"] * (number % 3 == 0)])
+    texts = [" ".join([*chance.sample(words, 4), *["turnip"] * (number % 3 == 0)]) for number in range(90)]
+    before = comity.load("fast").verdicts(texts[::3]).flagged.mean()
+    for number, text in enumerate(texts):
         send(client, {"id": number, "text": text, "author": f"user {number % 2}"})
         client.post(
             f"/v1/review/items/{number}/decision", json={"decision": "keep" if number % 3 else "remove"}
@@ -115,7 +117,7 @@ def test_an_administrator_learns_switches_and_erases(visit, serve, altered):
     page = visit(client, "/review#learning")
     page.get_by_role("button", name="Learn from the decisions").press("Enter")
     expect(page.locator("#learned")).to_contain_text(
-        "the new model catches 100% (0% before)", timeout=300_000
+        f"the new model catches 100% ({before:.0%} before)", timeout=300_000
     )
     expect(page.get_by_role("columnheader", name="After")).to_be_hidden()
     for model in (2, 1):

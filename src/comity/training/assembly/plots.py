@@ -34,6 +34,7 @@ def plot_sweep(points: Sequence[Point], path: Path) -> None:
         axes.set(title=f"{title}, held out", xlabel="ms a comment, in a batch on one core", xscale="log")
         axes.margins(0.12)
         for point, value in zip(points, values, strict=True):
-            if value is not None:
-                axes.annotate(point.name, (point.ms, value), (4, -9), textcoords="offset points", size=7)
+            if value is not None:  # The curve flattens, so the last name would cover the one before.
+                offset = (-20, 6) if point is points[-1] else (4, -9)
+                axes.annotate(point.name, (point.ms, value), offset, textcoords="offset points", size=7)
     figure.savefig(path)

@@ -93,6 +93,8 @@ class Fitter:
             self.console.print(f"Training {name} on {len(examples):,} comments ({self.device})")
             inputs += [examples.digest()] if own is settings else [examples.digest(), own.learning_rate]
             objective.settings, objective.heads_as_one = own, own is not settings
+            if own is not settings:
+                learner.begin_last_round()
             checkpoint = steps.file(name, *inputs)
             position = fit(
                 objective,

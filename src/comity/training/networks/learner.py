@@ -30,6 +30,9 @@ class Learner(nn.Module):
         """Return (heads, comments, labels) logits. Each head learns alone; the scorer gives their mean."""
         raise NotImplementedError
 
+    def begin_last_round(self) -> None:
+        """Prepare to learn that a short comment keeps its verdict among clean ones."""
+
     def penalised(self) -> list[Tensor]:
         """The weights that the `l2` setting applies to."""
         raise NotImplementedError

@@ -26,6 +26,7 @@ from comity.training.networks.learner import (
 from comity.training.settings import Screen
 
 _LINEAR_GAIN = 10.0  # Lets the linear weights, which must grow large, share the tables' learning rate.
+_LAST_LINEAR_SHARE = 0.4
 
 
 class ScreenLearner(Learner):
@@ -41,6 +42,7 @@ class ScreenLearner(Learner):
         self.output = nn.Linear(settings.units, len(prior))
         self.output.bias = nn.Parameter(prior.clone())
         self.linear_bias = nn.Parameter(prior.clone())
+        self.linear_gain = _LINEAR_GAIN
 
     def forward(self, batch: Batch) -> Tensor:
         words, offsets = split_batch(batch)
@@ -58,19 +60,23 @@ class ScreenLearner(Learner):
         features = torch.cat([top, total[:, :width] / sizes], dim=1)  # (windows, 2 * width)
         deep = self.output(self.dropout(self.hidden(features).relu()))
         linear = total[:, width:] + bag(self.pairs, pairs, pair_bounds[:-1], "sum")
-        linear = _LINEAR_GAIN * linear / (sizes + DAMPING).sqrt() + self.linear_bias
+        linear = self.linear_gain * linear / (sizes + DAMPING).sqrt() + self.linear_bias
         mean = (deep + linear) / 2
         # Each head is moved by what pooling does to their mean, so that they average to the scorer's logit.
         heads = pool_windows(torch.stack([deep.float(), linear]), firsts)
         return heads + (pool_windows(mean, firsts) - heads.mean(0)).detach()
+
+    def begin_last_round(self) -> None:
+        """Polite words outweigh an insult in a sum, but not in a maximum. So the MLP takes over some work."""
+        self.linear_gain = _LINEAR_GAIN * _LAST_LINEAR_SHARE
 
     def penalised(self) -> list[Tensor]:
         return [self.hidden.weight, self.output.weight]
 
     def export(self) -> Part:
         settings, arrays = self.embedding.export()
-        arrays["scale"][self.embedding.width :] *= _LINEAR_GAIN / 2
-        arrays["pair_scale"], (arrays["pair_rows"],) = quantised(self.pairs.weight * _LINEAR_GAIN / 2)
+        arrays["scale"][self.embedding.width :] *= self.linear_gain / 2
+        arrays["pair_scale"], (arrays["pair_rows"],) = quantised(self.pairs.weight * self.linear_gain / 2)
         arrays["hidden"] = floats(torch.cat([self.hidden.weight.T, self.hidden.bias[None]]))
         bias = self.output.bias + self.linear_bias
         arrays["output"] = floats(torch.cat([self.output.weight, bias[:, None]], dim=1) / 2)
