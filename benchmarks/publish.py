@@ -64,7 +64,7 @@ def headline(stored: Results) -> str:
     sites, speed = _figures(stored, "english", "Four other sites"), stored["speed"]["jigsaw"]
     titles = {mode: f"`{mode}`" for mode in MODES} | {"balanced": "`balanced`, the default"}
     if speed["peer"] not in _figures(stored, "english", _JIGSAW):
-        titles[speed["peer"]] = f"{speed['peer']} (its published AUC, on the whole test set)"
+        titles[speed["peer"]] = f"{speed['peer']} (on Jigsaw, its published AUC for the whole test set)"
     header = ["Mode", "Mean AUC on four other sites", "On part of Jigsaw's test set"]
     timed = [name for name in _KINDS if name in stored["speed"]]
     header += [f"{_KINDS[name]} a second" for name in timed]
