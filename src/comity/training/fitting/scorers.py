@@ -91,9 +91,11 @@ class Fitter:
         last = _last(settings, rounds[-1], self.corpus.mix, seed)
         for own, examples in [*((settings, each) for each in rounds), *last]:
             self.console.print(f"Training {name} on {len(examples):,} comments ({self.device})")
-            inputs += [examples.digest()] if own is settings else [examples.digest(), own.learning_rate]
-            objective.settings, objective.heads_as_one = own, own is not settings
+            inputs.append(examples.digest())
+            objective.settings = own
             if own is not settings:
+                inputs.append(own.learning_rate)
+                objective.heads_as_one = True
                 learner.begin_last_round()
             checkpoint = steps.file(name, *inputs)
             position = fit(
