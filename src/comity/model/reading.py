@@ -17,7 +17,7 @@ from comity.text.sentences import passages_of
 NORMALISER = 3
 """The version that new models are trained with."""
 
-_UNDISCOUNTED = 8  # In windows.
+_UNDISCOUNTED = 8  # In windows. Folders do not store it, so another value would change their scores.
 
 Routed = Callable[[Batch, Passing | None], Answers]
 """Takes some texts through a cascade's stages."""
