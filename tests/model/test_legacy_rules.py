@@ -22,12 +22,10 @@ POLITE = "Thanks for the helpful reply about the page. "
 class Spotter:
     """Finds a marker word, less surely among many others. If `careful`, it knows that "false" denies it."""
 
-    grain = 10**9
-
     def __init__(self, careful):
         self.careful, self.read = careful, []
 
-    def logits(self, batch):
+    def logits(self, batch, threads):
         self.read += (texts := batch.texts())
         return np.array([[self._logit(text)] for text in texts], np.float32).reshape(-1, 1)
 

@@ -19,12 +19,10 @@ WINDOWS = Windows(words=24, overlap=6, most_routed=4, discount=0)
 
 
 class Spotter:
-    grain = 10**9
-
     def __init__(self, strengths):
         self.strengths, self.read = strengths, []
 
-    def logits(self, batch):
+    def logits(self, batch, threads):
         self.read += (texts := batch.texts())
         found = [max([-6, *(logit for word, logit in self.strengths.items() if word in t)]) for t in texts]
         return np.array(found, np.float32).reshape(-1, 1)

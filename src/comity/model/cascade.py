@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from comity.compiling.kernels import kernel
 from comity.model.reading import Reading
 from comity.model.routing import Answers, Link, Passing, Rows, route
-from comity.scorers.building import in_pieces, run_scorer
 from comity.scorers.scorer import Scorer
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
@@ -53,18 +52,9 @@ class Cascade:
 
     def run(self, batch: Batch, threads: int) -> Answers:
         """Return each comment's probabilities, and the index of the latest stage that read it."""
-        if self._gates:  # Later stages take nearly all the time, and gain from seeing the batch whole.
-            return self._run(batch, threads)
-        grain = min(scorer.grain for scorer in (*self._scorers[0], *self._added))
-        scores, stages = zip(
-            *in_pieces(lambda piece: self._run(piece, 1), batch, threads, grain), strict=True
-        )
-        return np.concatenate(scores), np.concatenate(stages)
-
-    def _run(self, batch: Batch, threads: int) -> Answers:
         scores, stages = self.reading.score(batch, partial(self.route, threads), len(self.stages))
         if self._added:
-            logits = np.hstack([run_scorer(scorer, batch, threads) for scorer in self._added])
+            logits = np.hstack([scorer.logits(batch, threads) for scorer in self._added])
             scores = np.hstack(
                 [scores, _calibrate(logits, np.eye(len(self._added)), np.zeros(len(self._added)))]
             )
@@ -76,7 +66,7 @@ class Cascade:
 
         def answer(index: int, rows: Rows) -> Floats:
             stage, read = self.stages[index], texts.take(rows) if index else texts
-            own = np.hstack([run_scorer(scorer, read, threads) for scorer in self._scorers[index]])
+            own = np.hstack([scorer.logits(read, threads) for scorer in self._scorers[index]])
             if not self._gates:
                 return stage.probabilities(own)
             columns = stage.weights.shape[1]

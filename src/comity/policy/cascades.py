@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from comity.explaining.rudeness import Rudeness
 from comity.explaining.scale import Scale
 from comity.model.cascade import Cascade
 from comity.model.checksum import checksum
 from comity.model.model import DEFAULT_MODE, Model
+from comity.model.routing import Answers
+from comity.scorers.threads import each, pieces
 from comity.text.arrays import Floats
 from comity.text.batch import Batch, batches
 from comity.text.normalising.link_phrases import link_phrases
@@ -54,8 +55,15 @@ class Cascades:
         thorough = self.model.cascade(DEFAULT_MODE) if self.whole is self.first_stage else self.whole
         return Rudeness(scale(self.first_stage), scale(thorough))
 
-    def run(self, cascade: Cascade, batch: Batch, threads: int) -> tuple[Floats, NDArray[np.uint8]]:
+    def run(self, cascade: Cascade, batch: Batch, threads: int) -> Answers:
         """Run one of the cascades. A comment scores at least as high as sure abuse in one of its links."""
+        # Later stages take nearly all the time, and gain from seeing the batch whole.
+        if len(cascade.stages) > 1 or len(runs := pieces(batch, threads)) == 1:
+            return self._run(cascade, batch, threads)
+        scores, stages = zip(*each(lambda run: self._run(cascade, run, 1), runs, threads), strict=True)
+        return np.concatenate(scores), np.concatenate(stages)
+
+    def _run(self, cascade: Cascade, batch: Batch, threads: int) -> Answers:
         scores, stages = cascade.run(batch, threads)
         rows, phrases = link_phrases(batch)
         if not phrases:
@@ -64,7 +72,7 @@ class Cascades:
         suspects: dict[int, list[int]] = {}
         for index in np.argsort(-quick, kind="stable")[: np.count_nonzero(quick >= _SUSPECT_PHRASE)].tolist():
             suspects.setdefault(rows[index], []).append(index)
-        if chosen := [index for each in suspects.values() for index in each[:_MOST_PHRASES]]:
+        if chosen := [index for some in suspects.values() for index in some[:_MOST_PHRASES]]:
             read, read_by = cascade.run(Batch.of([phrases[index] for index in chosen]), threads)
             sure = self._top(read) >= _SURE_PHRASE
             own = slice(len(self._own))

@@ -18,6 +18,7 @@ from comity.compiling.kernels import kernel, step
 from comity.errors import ModelError
 from comity.scorers.linear import tally
 from comity.scorers.scorer import Part
+from comity.scorers.threads import in_pieces
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.hashing import SEED, bucket, extend
@@ -66,8 +67,6 @@ class Features:
 
 
 class AddedLabel:
-    grain = 40_000
-
     def __init__(self, part: Part) -> None:
         tokens = part.array("tokens", np.uint8, None)
         if tokens[-1] != _SPACE:
@@ -77,9 +76,9 @@ class AddedLabel:
         self._rows = part.array("rows", np.float32, int(self._features.edges[-1]), 2)  # A scale and a weight.
         self._bias = part.array("bias", np.float32, 1)
 
-    def logits(self, batch: Batch) -> Floats:
+    def logits(self, batch: Batch, threads: int = 1) -> Floats:
         texts, firsts = self._features.windows(batch)
-        sums = self._features.sums(texts, self._rows) + self._bias
+        sums = in_pieces(lambda piece: self._features.sums(piece, self._rows), texts, threads) + self._bias
         # A blank window among others counts as plainly without the label.
         return pool_each(np.nan_to_num(sums, nan=-100), firsts, self._features.window)
 

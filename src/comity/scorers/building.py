@@ -1,9 +1,6 @@
-"""From a stored part to a scorer, and running one on several cores."""
+"""From a stored part to a scorer."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +14,6 @@ from comity.scorers.wordpiece_bert import Transformer
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
 
-T = TypeVar("T")
-
 _KINDS: dict[str, Callable[[Part, int], Scorer]] = {
     "screen": Screen,
     "network": Network,
@@ -26,7 +21,6 @@ _KINDS: dict[str, Callable[[Part, int], Scorer]] = {
     "transformer": Transformer,
     "encoder": Encoder,
 }
-_PIECES_PER_THREAD = 3
 
 
 class Softmax:
@@ -34,10 +28,9 @@ class Softmax:
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer = scorer
-        self.grain = scorer.grain
 
-    def logits(self, batch: Batch) -> Floats:
-        logits = self._scorer.logits(batch)
+    def logits(self, batch: Batch, threads: int = 1) -> Floats:
+        logits = self._scorer.logits(batch, threads)
         odds = np.exp(np.minimum(logits, 30), dtype=np.float64)
         return (logits - np.log1p(odds.sum(axis=1, keepdims=True) - odds)).astype(np.float32)  # type: ignore[no-any-return]
 
@@ -47,10 +40,9 @@ class FirstNormaliser:
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer = scorer
-        self.grain = scorer.grain
 
-    def logits(self, batch: Batch) -> Floats:
-        return self._scorer.logits(batch._replace(normaliser=1))
+    def logits(self, batch: Batch, threads: int = 1) -> Floats:
+        return self._scorer.logits(batch._replace(normaliser=1), threads)
 
 
 def build_scorer(part: Part, labels: int) -> Scorer:
@@ -60,24 +52,3 @@ def build_scorer(part: Part, labels: int) -> Scorer:
     if part.settings.get("normaliser") == 1:
         scorer = FirstNormaliser(scorer)
     return Softmax(scorer) if part.settings.get("softmax") else scorer
-
-
-def run_scorer(scorer: Scorer, batch: Batch, threads: int) -> Floats:
-    answers = in_pieces(scorer.logits, batch, threads, scorer.grain)
-    return answers[0] if len(answers) == 1 else np.concatenate(answers)
-
-
-def in_pieces(work: Callable[[Batch], T], batch: Batch, threads: int, grain: int) -> list[T]:
-    """Share a batch out among threads, in pieces of as many bytes, and at least `grain` each."""
-    if threads == 1 or batch.size == 1:
-        return [work(batch)]
-    sizes = batch.ends - batch.starts
-    total = int(sizes.sum())
-    count = min(total // grain, threads * _PIECES_PER_THREAD)
-    if count < 2:
-        return [work(batch)]
-    cuts = np.searchsorted(np.cumsum(sizes), np.arange(1, count) * total // count).tolist()
-    pieces = [batch.take(slice(*rows)) for rows in pairwise(sorted({0, *cuts, batch.size}))]
-    # A pool for each call costs little at this size, and leaves no threads to go missing after a fork.
-    with ThreadPoolExecutor(min(threads, count)) as pool:
-        return list(pool.map(work, pieces))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from comity.compiling.kernels import kernel, prefetch, step
 from comity.scorers.scorer import Part
 from comity.scorers.simd import LANES, add_rows, padded
+from comity.scorers.threads import in_pieces
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.hashing import SEED, bucket, extend, pair
@@ -40,8 +41,6 @@ class Ngrams(NamedTuple):
 class Linear:
     """A feature is `(1 + log(count)) * scale`; words and characters are each scaled to unit length."""
 
-    grain = 40_000
-
     def __init__(self, part: Part, labels: int) -> None:
         ngrams = Ngrams(
             part.number("word_ngrams", 1, LONGEST_NGRAM),
@@ -61,8 +60,8 @@ class Linear:
             part.window(LARGEST_WINDOW),
         )
 
-    def logits(self, batch: Batch) -> Floats:
-        return _linear(*batch, *self._weights)  # type: ignore[arg-type]
+    def logits(self, batch: Batch, threads: int = 1) -> Floats:
+        return in_pieces(lambda piece: _linear(*piece, *self._weights), batch, threads)  # type: ignore[arg-type]
 
 
 class _Tally(NamedTuple):

@@ -10,6 +10,7 @@ from comity.errors import ModelError
 from comity.scorers.embedding import Embedding, gather_vectors
 from comity.scorers.graph import Graph
 from comity.scorers.scorer import Part
+from comity.scorers.threads import each
 from comity.text.arrays import Floats, Int64s
 from comity.text.batch import Batch
 from comity.text.tokenising.characters import gather_characters, gather_spellings
@@ -26,8 +27,6 @@ _MOST_PADDING = 12  # About what a call of its own costs. Small batches hold all
 
 
 class Network:
-    grain = 12_000
-
     def __init__(self, part: Part, labels: int) -> None:
         self._reads = part.settings.get("reads")
         if self._reads not in ("words", "spellings", "characters"):
@@ -37,13 +36,16 @@ class Network:
         self._labels = labels
         self._graph = Graph(part)
 
-    def logits(self, batch: Batch) -> Floats:
+    def logits(self, batch: Batch, threads: int = 1) -> Floats:
         gather, offsets = self._inputs(*split_batch(batch))
         begins, lengths, firsts = windows(offsets, self._window)
         by_window = np.empty((len(begins), self._labels), np.float32)
-        for group in _groups(lengths):
+
+        def run(group: NDArray[np.intp]) -> None:
             inputs = gather(begins[group], lengths[group])
             by_window[group] = self._graph.run(inputs=inputs, lengths=lengths[group])
+
+        each(run, list(_groups(lengths)), threads if lengths.sum() > _GROUP_POSITIONS else 1)
         return pool_each(by_window, firsts, self._window)
 
     def _inputs(

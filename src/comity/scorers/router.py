@@ -11,7 +11,8 @@ import numpy as np
 
 from comity.compiling.kernels import kernel, step
 from comity.scorers.scorer import Part
-from comity.scorers.simd import LANES, pool_rows
+from comity.scorers.simd import LANES, add_rows, padded, pool_rows
+from comity.scorers.threads import CALL_BYTES
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int64s
 from comity.text.batch import Batch
 from comity.text.hashing import bucket
@@ -20,9 +21,6 @@ from comity.text.unicode import MAX_GROWTH
 
 EMBEDDING = LANES
 """The width of a word's row."""
-
-CALL_BYTES = 60
-"""What a stage spends on a comment beyond its text, as so many bytes of text."""
 
 
 class Router:
@@ -36,7 +34,7 @@ class Router:
         self._weights: tuple[Any, ...] = (
             familiar,
             part.array("word_rows", np.int8, None, EMBEDDING),
-            np.ascontiguousarray(hidden),
+            np.ascontiguousarray(padded(hidden.T)),
             part.array("output", np.float32, len(hidden) + 1),
         )
 
@@ -88,13 +86,14 @@ def _changes(
     hidden: Floats,
     output: Floats,
 ) -> Floats:
-    """The last column of `hidden` and the last item of `output` are biases."""
+    """The last row of `hidden` and the last item of `output` are biases."""
     longest = 0
     for text in range(len(starts)):
         longest = max(longest, ends[text] - starts[text])
     words: Words = room_for(longest)
     folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
-    top, features = np.empty(EMBEDDING, np.int8), np.ones(hidden.shape[1], np.float32)
+    top, features = np.empty(EMBEDDING, np.int8), np.ones(len(hidden), np.float32)
+    units, counting = np.empty(hidden.shape[1], np.float32), np.arange(len(hidden)).astype(np.int32)
     rows, unused = np.empty(len(words.hashes), np.int32), np.zeros(EMBEDDING, np.int32)
     changes = np.empty(len(starts), np.float32)
 
@@ -107,11 +106,10 @@ def _changes(
         describe(scores[text], data[starts[text] : ends[text]], words.hashes[:count], familiar, features)
         for column in range(EMBEDDING):
             features[scores.shape[1] + 3 + column] = top[column]
-        logit = output[-1]
-        for unit in range(len(hidden)):
-            total = np.float32(0)
-            for feature in range(len(features)):
-                total += hidden[unit, feature] * features[feature]
-            logit += max(total, np.float32(0)) * output[unit]
+        units[:], logit = 0, output[-1]
+        for unit in range(0, len(units), LANES):
+            add_rows(hidden, counting, unit, features, units)
+        for unit in range(len(output) - 1):
+            logit += max(units[unit], np.float32(0)) * output[unit]
         changes[text] = 1 / (1 + np.exp(-logit)) if count else 0
     return changes

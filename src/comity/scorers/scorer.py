@@ -14,10 +14,7 @@ from comity.text.windows import HALVED_FROM, SHARPNESS, Window
 
 
 class Scorer(Protocol):
-    grain: int
-    """The bytes of text that are worth handing to another thread."""
-
-    def logits(self, batch: Batch) -> Floats:
+    def logits(self, batch: Batch, threads: int = 1) -> Floats:
         """Return (comments, labels) logits; NaN for a comment with no words."""
 
 

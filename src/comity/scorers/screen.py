@@ -13,7 +13,18 @@ from comity.compiling.kernels import kernel, prefetch, step
 from comity.errors import ModelError
 from comity.scorers.embedding import Embedding
 from comity.scorers.scorer import Part
-from comity.scorers.simd import LANES, WIDE_LANES, add_rows, add_wide_rows, padded, pool_rows, pool_wide_rows
+from comity.scorers.simd import (
+    LANES,
+    WIDE_LANES,
+    WIDEST_LANES,
+    add_rows,
+    add_wide_rows,
+    aligned,
+    padded,
+    pool_rows,
+    pool_wide_rows,
+)
+from comity.scorers.threads import in_pieces
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.hashing import bucket, pair
@@ -59,8 +70,6 @@ class _Scratch(NamedTuple):
 
 
 class Screen:
-    grain = 200_000
-
     def __init__(self, part: Part, labels: int) -> None:
         embedding = Embedding.of(part)
         pooled = len(embedding.scale) - labels
@@ -74,14 +83,14 @@ class Screen:
             ),
             padded(part.array("pair_rows", np.int8, None, labels)),
             part.array("pair_scale", np.float32, labels),
-            padded(hidden, WIDE_LANES),
-            np.ascontiguousarray(padded(output.T)),
+            aligned(padded(hidden, WIDEST_LANES)),
+            aligned(padded(output.T)),
         )
         self._window = part.window(LARGEST_WINDOW)
 
-    def logits(self, batch: Batch) -> Floats:
+    def logits(self, batch: Batch, threads: int = 1) -> Floats:
         # A plain tuple, since Numba takes microseconds to recognise a named one.
-        return _screen(*batch, self._weights, self._window)
+        return in_pieces(lambda piece: _screen(*piece, self._weights, self._window), batch, threads)
 
 
 @step
@@ -158,7 +167,7 @@ def _mlp(w: _Weights, s: _Scratch) -> None:
     units = len(w.output) - 1
     for unit in range(len(s.units)):
         s.units[unit] = w.hidden[-1, unit]
-    for unit in range(0, len(s.units), WIDE_LANES):
+    for unit in range(0, len(s.units), WIDEST_LANES):
         add_wide_rows(w.hidden, s.counting[: len(s.features)], unit, s.features, s.units)
     for unit in range(units):
         # As `max`, this would become a masked store, which is slow on AMD's CPUs.

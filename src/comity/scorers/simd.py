@@ -14,12 +14,21 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-LANES, WIDE_LANES = 8, 32
+LANES, WIDE_LANES, WIDEST_LANES = 8, 32, 64
+_CACHE_LINE = 64
 
 
 def padded(table: NDArray[Any], lanes: int = LANES) -> NDArray[Any]:
     extra = -table.shape[1] % lanes
     return np.pad(table, ((0, 0), (0, extra))) if extra else table
+
+
+def aligned(table: NDArray[Any]) -> NDArray[Any]:
+    """Return a copy that begins a cache line. A vector that straddles two takes twice as long to load."""
+    room = np.empty(table.nbytes + _CACHE_LINE, np.uint8)
+    copy = room[-room.ctypes.data % _CACHE_LINE :][: table.nbytes].view(table.dtype).reshape(table.shape)
+    copy[:] = table
+    return copy
 
 
 class _Code:
@@ -94,4 +103,4 @@ def _adder(lanes: int) -> Any:
 
 
 pool_rows, pool_wide_rows = _pooler(LANES), _pooler(WIDE_LANES)
-add_rows, add_wide_rows = _adder(LANES), _adder(WIDE_LANES)
+add_rows, add_wide_rows = _adder(LANES), _adder(WIDEST_LANES)

@@ -5,6 +5,7 @@ import numpy as np
 from comity.errors import ModelError
 from comity.scorers.graph import Graph
 from comity.scorers.scorer import Part
+from comity.scorers.threads import each
 from comity.text.arrays import Bytes, Floats, Int32s, Int64s
 from comity.text.batch import Batch
 from comity.text.tokenising.pieces import CLS, SEP, pieces_of, word_starts
@@ -29,8 +30,6 @@ class Tokeniser:
 
 
 class Transformer:
-    grain = 500
-
     def __init__(self, part: Part, labels: int) -> None:
         self._tokenise = Tokeniser(
             part.array("vocabulary", np.uint8, None), part.array("pieces", np.uint8, None)
@@ -41,13 +40,16 @@ class Transformer:
         self._scales = part.array("piece_scales", np.float32, self._tokenise.size, 1)
         self._graph, self._labels = Graph(part), labels
 
-    def logits(self, batch: Batch) -> Floats:
+    def logits(self, batch: Batch, threads: int = 1) -> Floats:
         pieces, offsets = self._tokenise(batch)
         begins, lengths, firsts = windows(offsets, self._window)
         by_window = np.empty((len(begins), self._labels), np.float32)
+
         # One window at a time: padding would change a sum's last bits, and int8 rounding magnifies those.
-        for window, (begin, length) in enumerate(zip(begins.tolist(), lengths.tolist(), strict=True)):
-            rows = np.concatenate([[CLS], pieces[begin : begin + length], [SEP]])
+        def run(window: int) -> None:
+            rows = np.concatenate([[CLS], pieces[begins[window] :][: lengths[window]], [SEP]])
             vectors = self._rows[rows] * self._scales[rows] + self._positions[: len(rows)]
             by_window[window] = self._graph.run(vectors=vectors)
+
+        each(run, range(len(begins)), threads)
         return pool_each(by_window, firsts, self._window)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from comity.policy.policy import Policy
 from comity.policy.terms.matching import SKELETON, Index, find_terms, opening_bits, substitute
 from comity.policy.terms.normalising import cleaned, cleaned_with_sources, needs_cleaning, prepared
 from comity.policy.terms.spelling import NO_MATCH
+from comity.scorers.threads import each
 from comity.text.arrays import Bytes, Int32s
 from comity.text.batch import Batch
 from comity.text.tokenising import vocabulary
@@ -61,8 +61,7 @@ class Terms:
             matches[:, 0] += first
             return matches
 
-        with ThreadPoolExecutor(threads) as pool:
-            return np.concatenate(list(pool.map(find_from, range(0, batch.size, size))))
+        return np.concatenate(each(find_from, range(0, batch.size, size), threads))
 
     def _find(self, batch: Batch) -> Int32s:
         unclean = needs_cleaning(batch.data, batch.starts, batch.ends)

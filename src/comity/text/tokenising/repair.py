@@ -8,14 +8,22 @@ import numpy as np
 
 from comity.compiling.kernels import kernel, prefetch, step
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
-from comity.text.hashing import SEED, bucket, extend, hash_name, hash_of
+from comity.text.hashing import SEED, extend, hash_name, hash_of
 from comity.text.normalising.spacing import FEWEST_SPACED, gather_spaced, is_filler, word_size
 from comity.text.tokenising.splitting import LONGEST_WORD, Words
-from comity.text.tokenising.vocabulary import STANDS_FOR, UNKNOWN, find, find_among, respell
+from comity.text.tokenising.vocabulary import (
+    COMMON,
+    STANDS_FOR,
+    UNKNOWN,
+    find,
+    find_among,
+    first_slot,
+    respell,
+)
 
 # Ranks in the vocabulary. The shorter a piece of a run-together word, the more common it has to be.
-_FUNCTION_WORD, _COMMON = 120, 20_000
-_RAREST_PIECE = np.array([0, _COMMON, 400, 4000, _COMMON])
+_FUNCTION_WORD = 120
+_RAREST_PIECE = np.array([0, COMMON, 400, 4000, COMMON])
 _LONGEST_PIECE = 16
 _PIECE_COST = 3.5  # Added to the log of its rank, so that "a moron" beats "am or on".
 _SHORTEST_JOINED = 6
@@ -55,7 +63,7 @@ def _segment(slots: Hashes, size: int, spaced: bool, scratch: Scratch, tokens: I
             is_word = letter == _U or (end < size and (letter == _A or letter == _I))  # noqa: SIM109
             if end - begin == 1 and not (spaced or is_word):
                 continue
-            row = find_among(slots, state, _COMMON if spaced else _RAREST_PIECE[min(end - begin, 4)])
+            row = find_among(slots, state, COMMON if spaced else _RAREST_PIECE[min(end - begin, 4)])
             if row != UNKNOWN:
                 cost = costs[begin] + np.log(row + 10.0) + _PIECE_COST
                 if cost < costs[end]:
@@ -63,7 +71,7 @@ def _segment(slots: Hashes, size: int, spaced: bool, scratch: Scratch, tokens: I
     if costs[size] == np.inf:
         return 0
 
-    pieces, longest, commonest, end = 0, 0, _COMMON, size
+    pieces, longest, commonest, end = 0, 0, COMMON, size
     while end:
         pieces, longest, commonest = pieces + 1, max(longest, end - begins[end]), min(commonest, rows[end])
         end = begins[end]
@@ -79,13 +87,13 @@ def _segment(slots: Hashes, size: int, spaced: bool, scratch: Scratch, tokens: I
 def _mend(slots: Hashes, words: Words, rows: Int32s, at: int, end: int) -> tuple[int, int]:
     """Join `stu`, `.`, `pid`: two words, one of them rare, that make a common one. Return it and its end."""
     second = at + 2 if at + 2 < end and is_filler(words, at + 1) else at + 1
-    if second >= end or (0 <= rows[at] < _COMMON and 0 <= rows[second] < _COMMON):
+    if second >= end or (0 <= rows[at] < COMMON and 0 <= rows[second] < COMMON):
         return UNKNOWN, at
     state = words.hashes[at]
     for place in range(words.bounds[second], words.bounds[second + 1] - 1):
         state = extend(state, words.letters[place])
     size = word_size(words, at) + word_size(words, second)
-    return find_among(slots, state, _COMMON) if size > 3 else UNKNOWN, second + 1
+    return find_among(slots, state, COMMON) if size > 3 else UNKNOWN, second + 1
 
 
 @step
@@ -139,7 +147,7 @@ def read_tokens(
 ) -> int:
     """Append the tokens of the words from `first` to `end` to the `count` so far. Return the new count."""
     for at in range(first, end):
-        prefetch(slots, bucket(words.hashes[at], len(slots)))
+        prefetch(slots, first_slot(slots, words.hashes[at]))
     for at in range(first, end):
         rows[at] = find(slots, words.hashes[at])
     at = tried_until = first
@@ -149,7 +157,7 @@ def read_tokens(
         rarest = max(
             np.uint32(rows[at]), np.uint32(rows[min(at + 1, end - 1)]), np.uint32(rows[min(at + 2, end - 1)])
         )
-        if rarest < _COMMON and not maybe_spaced:
+        if rarest < COMMON and not maybe_spaced:
             tokens[count], at, count = rows[at], at + 1, count + 1
             continue
         if maybe_spaced and at >= tried_until:

@@ -11,16 +11,36 @@ from comity.text.arrays import Bytes, Hashes
 from comity.text.hashing import SEED, bucket, extend, hash_of
 
 UNKNOWN = -1
+COMMON = 20_000
+"""The rows below this are common words."""
 ALIAS = ord("\t")
 STANDS_FOR = np.frombuffer(bytes.maketrans(b"013457$@!", b"oieastsai"), np.uint8)
 
 # A slot holds a hash in its upper 40 bits and row + 1 in the rest, so that a look-up reads one cache line.
 _ROW_BITS = np.uint64(24)
 _ROW_MASK = np.uint64(2**24 - 1)
+# The table opens with a Bloom filter of the common words, which is small enough to stay in the CPU's cache.
+_FILTER = 2**13
 _SPACE, _APOSTROPHE, _STAR, _ZERO, _ONE, _NINE, _A, _L, _Z = b" '*019alz"
 _MOST_CHOICES = 6
 # "asssss" is more likely "ass" than the far more common "as".
 _DOUBLED_LETTER_ODDS = 64.0
+
+
+@step
+def _filter_bits(state: np.uint64) -> np.uint64:
+    one, last = np.uint64(1), np.uint64(63)
+    return one << (state & last) | one << (state >> np.uint64(6) & last)
+
+
+@step
+def first_slot(slots: Hashes, state: np.uint64) -> int:
+    return _FILTER + bucket(state, len(slots) - _FILTER)
+
+
+@step
+def _next_slot(slots: Hashes, slot: int) -> int:
+    return slot + 1 if slot + 1 < len(slots) else _FILTER
 
 
 @kernel
@@ -29,14 +49,16 @@ def index(spelled: Bytes) -> tuple[Hashes, int]:
     count = 0
     for byte in spelled:
         count += (byte == _SPACE) | (byte == ALIAS)
-    slots = np.zeros(3 * count + 1, np.uint64)
+    slots = np.zeros(_FILTER + 3 * count + 1, np.uint64)
     begin = row = 0
     for at in range(len(spelled)):
         if spelled[at] == _SPACE or spelled[at] == ALIAS:
             state, begin = hash_of(spelled, begin, at), at + 1
-            slot = bucket(state, len(slots))
+            if row < COMMON:
+                slots[bucket(state, _FILTER)] |= _filter_bits(state)
+            slot = first_slot(slots, state)
             while slots[slot]:
-                slot = slot + 1 if slot + 1 < len(slots) else 0
+                slot = _next_slot(slots, slot)
             slots[slot] = state << _ROW_BITS | np.uint64(row + 1)
             row += spelled[at] == _SPACE
     return slots, row
@@ -44,21 +66,21 @@ def index(spelled: Bytes) -> tuple[Hashes, int]:
 
 @step
 def find(slots: Hashes, state: np.uint64) -> int:
-    return find_among(slots, state, int(np.int64(_ROW_MASK)))
+    slot = first_slot(slots, state)
+    while slots[slot]:
+        if slots[slot] & ~_ROW_MASK == state << _ROW_BITS:
+            return np.int64(slots[slot] & _ROW_MASK) - 1  # type: ignore[return-value]
+        slot = _next_slot(slots, slot)
+    return UNKNOWN
 
 
 @step
 def find_among(slots: Hashes, state: np.uint64, commonest: int) -> int:
-    """Look only among the commonest words. They took their slots first, so a rarer one ends the search.
-
-    Most searches then end at once, as the CPU foresees, and it fetches several slots at a time.
-    """
-    slot = bucket(state, len(slots))
-    while (slots[slot] & _ROW_MASK) - np.uint64(1) < np.uint64(commonest):  # An empty slot wraps around.
-        if slots[slot] & ~_ROW_MASK == state << _ROW_BITS:
-            return np.int64(slots[slot] & _ROW_MASK) - 1  # type: ignore[return-value]
-        slot = slot + 1 if slot + 1 < len(slots) else 0
-    return UNKNOWN
+    """Look only among the commonest words, `COMMON` at most. Most searches that fail end at the filter."""
+    if _filter_bits(state) & ~slots[bucket(state, _FILTER)]:
+        return UNKNOWN
+    row = find(slots, state)
+    return row if row < commonest else UNKNOWN
 
 
 @step

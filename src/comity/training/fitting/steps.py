@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from comity.atomic import replacing
-from comity.scorers.building import build_scorer, run_scorer
+from comity.scorers.building import build_scorer
 from comity.scorers.scorer import Part
 from comity.text.arrays import Floats
 from comity.text.batch import Batch
@@ -35,7 +35,7 @@ class Steps:
             if file and file.exists():
                 answers.append(safetensors.numpy.load_file(file)["logits"])
                 continue
-            answers.append(run_scorer(scorer, texts, os.cpu_count() or 1))
+            answers.append(scorer.logits(texts, os.cpu_count() or 1))
             if file:
                 with replacing(file) as output:
                     output.write(safetensors.numpy.save({"logits": answers[-1]}))
