@@ -13,7 +13,7 @@ from torch import nn
 import comity
 from comity.evaluation.metrics import mean_auc
 from comity.model import storage
-from comity.scorers.encoder import Pieces
+from comity.scorers.tokenizer import Pieces
 from comity.training.data.groups import Groups
 from comity.training.data.mixing import Mix
 from comity.training.data.sources import read_sources

@@ -117,8 +117,9 @@ def _run_inputs() -> None:
 
 def _run_identifier() -> None:
     types = {"moves": np.uint32, "blocks": np.int32, "nextmove_row": np.uint16, "out_feat": np.int32}
+    types |= {"firsts": np.int32, "columns": np.uint8, "weights": np.uint16}
     model: dict[str, Any] = {name: np.zeros(256, kind) for name, kind in types.items()}
-    model |= {"classes": np.array(["en"]), "ptc": np.zeros((1, 1), np.float16), "pc": _ones(1)}
+    model |= {"classes": np.array(["en"]), "floors": _ones(1), "pc": _ones(1)}
     Identifier(model).probabilities(_TEXT)
 
 

@@ -2,54 +2,22 @@
 
 import threading
 from collections.abc import Iterator
-from functools import partial
-from itertools import chain
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from comity import memory
 from comity.errors import ModelError
 from comity.scorers.graph import Graph
 from comity.scorers.scorer import Part
 from comity.scorers.threads import each
-from comity.text.arrays import Floats, Int32s, Int64s
+from comity.scorers.tokenizer import Pieces
+from comity.text.arrays import Floats, Int64s
 from comity.text.batch import Batch
 from comity.text.tokenising.respelling import Respeller
 from comity.text.windows import pool_each, windows
 
 _GROUP_TOKENS = 256  # Enough to share the cost of reading the weights, and few enough to stay in the cache.
-
-
-class Pieces:
-    """A `tokenizer.json` that gives token ids without CLS and SEP, so that they can be cut to windows."""
-
-    def __init__(self, description: str) -> None:
-        from tokenizers import Tokenizer
-
-        try:
-            tokenizer: Any = Tokenizer.from_str(description)
-            # A user's "</s>" is text. `transformers` holds back version 1, which is three times as fast.
-            if hasattr(tokenizer, "compile"):
-                tokenizer = tokenizer.compile()
-                self._encode = partial(tokenizer.encode, encode_special_tokens=True)
-            else:
-                tokenizer.encode_special_tokens = True
-                self._encode = partial(tokenizer.encode)
-        except Exception as error:  # It raises nothing narrower.
-            raise ModelError(f"The model's tokenizer cannot be read: {error}") from error
-        self.size: int = tokenizer.get_vocab_size()
-        cls, sep = self._encode("").ids
-        self._cls, self._sep = np.array([cls], np.int32), np.array([sep], np.int32)
-
-    def __call__(self, texts: list[str]) -> tuple[Int32s, Int64s]:
-        """Return the ids of all texts, and where each one's begin and end."""
-        # One at a time: `encode_batch` starts threads of its own, whatever the caller's limit.
-        ids = [self._encode(text, add_special_tokens=False).ids for text in texts]
-        return np.fromiter(chain.from_iterable(ids), np.int32), np.cumsum([0, *map(len, ids)])
-
-    def framed(self, ids: Int32s) -> Int32s:
-        return np.concatenate([self._cls, ids, self._sep])
 
 
 class Encoder:
@@ -85,6 +53,7 @@ class Encoder:
                 if pieces.size > len(self._rows):
                     raise ModelError("The model's tokenizer has more tokens than its encoder.")
                 self._opened = Respeller(self._vocabulary), pieces
+                memory.trim()
         return self._opened
 
 

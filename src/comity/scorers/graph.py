@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from comity import memory
 from comity.errors import ModelError
 from comity.scorers.scorer import Part
 from comity.text.arrays import Floats
@@ -43,4 +44,5 @@ class Graph:
                     )
                 except Exception as error:  # Its errors share no narrower base.
                     raise ModelError(f"ONNX Runtime cannot load this model's network: {error}") from error
+                memory.trim()
         return self._session

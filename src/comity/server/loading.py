@@ -1,14 +1,13 @@
 """Loading a model to serve, so that no caller waits for its kernels to compile."""
 
-import ctypes
 import gc
-import platform
 import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from comity import memory
 from comity.compiling import cache
 from comity.detector import Detector
 from comity.model import storage
@@ -69,8 +68,7 @@ def load_served(model: str) -> Served:
     served = Served.of(storage.read(folder), mode)
     served.detector.warm_up()
     gc.collect()
-    if platform.libc_ver()[0] == "glibc":  # It would keep what loading freed, which is some 35 MB.
-        ctypes.CDLL(None).malloc_trim(0)
+    memory.trim()
     return served
 
 

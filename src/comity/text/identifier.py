@@ -13,11 +13,13 @@ from typing import IO, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from comity import memory
 from comity.compiling.kernels import kernel
 from comity.text.arrays import Bytes, Doubles, Floats, Int32s
 
 _ZIP_MEMBER = struct.Struct("<26xHH")  # Its header ends with the sizes of its name and its extra field.
 _BLOCK = 16
+_ROWS_AT_ONCE = 4096
 
 
 class Identifier:
@@ -28,7 +30,8 @@ class Identifier:
         # Numba has no float16, so a weight's bits index a table.
         values = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
         automaton = model["moves"], model["blocks"], model["nextmove_row"], model["out_feat"]
-        self._tables = *automaton, model["ptc"].view(np.uint16), values, model["pc"]
+        weights = model["floors"], model["firsts"], model["columns"], model["weights"]
+        self._tables = *automaton, *weights, values, model["pc"]
 
     @classmethod
     def load(cls) -> Self:
@@ -51,9 +54,37 @@ def _unpacked(path: Path) -> dict[str, NDArray[Any]]:
             name, _ = map(stream.read, _ZIP_MEMBER.unpack(header))
             if name == b"nextmove.npy":
                 arrays["moves"], arrays["blocks"] = _distinct_blocks(stream)
+            elif name == b"ptc.npy":
+                arrays |= _sparse_weights(stream)
             else:
                 arrays[name.decode().removesuffix(".npy")] = np.lib.format.read_array(stream)
+            memory.trim()
     return arrays
+
+
+def _sparse_weights(stream: IO[bytes]) -> dict[str, NDArray[Any]]:
+    """Four in five weights are their class's floor, which it gives to all n-grams that it never had.
+
+    Read the others as compressed sparse rows, with a row for each n-gram.
+    """
+    np.lib.format.read_magic(stream)
+    (rows, classes), _, dtype = np.lib.format.read_array_header_1_0(stream)
+    counts, columns, weights = [np.zeros(1, np.int32)], [], []
+    for first in range(0, rows, _ROWS_AT_ONCE):
+        content = stream.read(min(_ROWS_AT_ONCE, rows - first) * classes * dtype.itemsize)
+        bits = np.frombuffer(content, np.uint16).reshape(-1, classes)
+        if not first:
+            floors = bits.view(dtype).min(axis=0)
+        kept = bits != floors.view(np.uint16)
+        counts.append(kept.sum(axis=1, dtype=np.int32))
+        columns.append(kept.nonzero()[1].astype(np.min_scalar_type(classes)))
+        weights.append(bits[kept])
+    return {
+        "floors": floors.astype(np.float32),
+        "firsts": np.cumsum(np.concatenate(counts), dtype=np.int32),
+        "columns": np.concatenate(columns),
+        "weights": np.concatenate(weights),
+    }
 
 
 def _distinct_blocks(stream: IO[bytes]) -> tuple[NDArray[Any], Int32s]:
@@ -73,6 +104,9 @@ def _posterior(
     blocks: Int32s,
     rows: NDArray[np.uint16],
     ngrams: Int32s,
+    floors: Floats,
+    firsts: Int32s,
+    columns: Bytes,
     weights: NDArray[np.uint16],
     values: Floats,
     priors: Floats,
@@ -84,18 +118,23 @@ def _posterior(
         state = moves[_BLOCK * blocks[move // _BLOCK] + move % _BLOCK]
         found[count] = ngrams[state]
         count += found[count] >= 0
-    scores, posterior = np.zeros(len(priors), np.float32), np.empty(len(priors))
+    scores, posterior = np.zeros(len(priors)), np.empty(len(priors))
+    mass = 0.0
     for at in range(count):
         ngram, earlier, times = found[at], 0, 0
         for other in range(count):  # Texts are short, and this vectorises.
             same = found[other] == ngram
             earlier, times = earlier + (same & (other < at)), times + same
-        weight = np.float32(np.log(1 + times))
-        for column in range(0 if earlier else len(scores)):
-            scores[column] += weight * values[weights[ngram, column]]
+        if earlier:
+            continue
+        weight = np.log(1 + times)
+        mass += weight
+        for entry in range(np.uint64(firsts[ngram]), np.uint64(firsts[ngram + 1])):
+            scores[columns[entry]] += weight * (values[weights[entry]] - floors[columns[entry]])
     highest, total = -np.inf, 0.0
     for column in range(len(scores)):
-        posterior[column] = (scores[column] + priors[column]) / np.sqrt(len(text)) if count else 0
+        score = scores[column] + mass * floors[column] + priors[column]
+        posterior[column] = score / np.sqrt(len(text)) if count else 0
         highest = max(highest, posterior[column])
     for column in range(len(scores)):
         posterior[column] = np.exp(posterior[column] - highest)

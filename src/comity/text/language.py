@@ -147,8 +147,12 @@ def _has_english(text: str) -> bool:
     from comity.text.tokenising.words import spellings, split_batch
 
     split, offsets = split_batch(clean(Batch.of([text])))
-    spelled = " ".join(word for word in spellings(split, offsets[-1]) if word[0].isalnum())
-    words = spelled.encode().translate(STANDS_FOR.data).decode().split()
+    letters = split.letters.tobytes().translate(STANDS_FOR.data)
+    # Each Chinese character is a word, so most such text should end here, before any loop in Python.
+    if _ENGLISH.isdisjoint(plain := letters.decode().split(" ")):
+        return False
+    spelled = zip(plain, spellings(split, offsets[-1]), strict=False)
+    words = [word for word, written in spelled if written[0].isalnum()]
     if _by_common_words(words) == "en" or not _ABUSE.isdisjoint(words):
         return True
     return not _ENGLISH.isdisjoint(words) and any(

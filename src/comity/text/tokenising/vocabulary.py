@@ -49,7 +49,7 @@ def index(spelled: Bytes) -> tuple[Hashes, int]:
     count = 0
     for byte in spelled:
         count += (byte == _SPACE) | (byte == ALIAS)
-    slots = np.zeros(_FILTER + 3 * count + 1, np.uint64)
+    slots = np.zeros(_FILTER + 2 * count + 1, np.uint64)
     begin = row = 0
     for at in range(len(spelled)):
         if spelled[at] == _SPACE or spelled[at] == ALIAS:

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from comity.scorers.encoder import Pieces
 from comity.scorers.scorer import Part
+from comity.scorers.tokenizer import Pieces
 from comity.text.arrays import Bytes, Int64s
 from comity.text.batch import Batch
 from comity.text.windows import as_settings, window_of, windows

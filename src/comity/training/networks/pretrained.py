@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from torch import nn
 
 from comity.errors import InputError
-from comity.scorers.encoder import Pieces
+from comity.scorers.tokenizer import Pieces
 from comity.text.arrays import Floats, Int8s
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")

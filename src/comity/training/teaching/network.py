@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from comity.model.reading import for_training
-from comity.scorers.encoder import Pieces
+from comity.scorers.tokenizer import Pieces
 from comity.text.arrays import Int32s
 from comity.text.batch import batches
 from comity.training.networks.learner import on_device
