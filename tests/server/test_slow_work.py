@@ -158,6 +158,19 @@ def test_comments_that_reach_a_costly_stage_hold_up_no_cheap_one_of_any_length(h
     assert asyncio.run(main()) == {model.stages[-1].name}
 
 
+def test_a_short_comment_is_not_queued_behind_a_burst_of_longer_ones(hooked):
+    served, read = Served.of(storage.read(storage.BUNDLED), "fast"), []
+    detector = type(hooked(read.extend).detector)(served.detector, read.extend, None)
+
+    async def main():
+        scoring = Scoring(served, Metrics(served.detector.stages, None))
+        texts = ["Thanks for the edit. " * 80] * 200 + ["Thanks."]
+        await asyncio.gather(*(scoring.score(detector, [text]) for text in texts))
+
+    asyncio.run(main())
+    assert read.index("Thanks.") < 20
+
+
 def run_by_cost(monkeypatch, arrivals):
     """Each job takes its cost in seconds, on a clock of the test's own. More arrive as the first ones run."""
     clock, order, turn = SimpleNamespace(monotonic=lambda: sum(order)), [], threading.Semaphore(0)

@@ -26,7 +26,11 @@ _COST_OF_A_TEXT = 100
 _SHORT = 2_000
 _SLICE = 8_000
 _LINES_IN_A_TURN = 16
-_TURN = 40_000  # The forecast microseconds of one batch.
+
+# In forecast microseconds.
+_TURN = 15_000  # A batch that costs more is parted, and most of it moves on.
+_TRIFLE = 2_000  # What stays of such a batch. Any more would hold up the comments that are not yet forecast.
+_COSTLY_TURN = 25_000
 
 Scored = tuple[Result, str | None]
 """A verdict, and the language that was identified."""
@@ -48,9 +52,13 @@ class Scoring:
     def __init__(self, served: Served, metrics: Metrics) -> None:
         self.served = served
         self._metrics = metrics
-        self._short = Batcher(self._score_if_cheap, batch_cost=30_000, queue_cost=400_000, threads=3)
+        self._short = CheapestFirst(
+            self._score_if_cheap, batch_cost=_SLICE, seconds=limits.SECONDS_TO_WAIT, threads=3
+        )
         self._long = Batcher(self._score_if_cheap, batch_cost=30_000, queue_cost=2_000_000)
-        self._costly = CheapestFirst(self._score, batch_cost=_TURN, seconds=limits.SECONDS_TO_WAIT, threads=2)
+        self._costly = CheapestFirst(
+            self._score, batch_cost=_COSTLY_TURN, seconds=limits.SECONDS_TO_WAIT, threads=2
+        )
         self._lists = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
         self._huge = Batcher(self._score, batch_cost=_SLICE, queue_cost=8_000_000)
         self._runs = Batcher(_call_each, batch_cost=0, queue_cost=8_000_000, threads=2)
@@ -112,14 +120,16 @@ class Scoring:
         return await queue.run([((method, text), _cost(text)) for text in comments])
 
     def _score_if_cheap(self, slices: list[_Slice]) -> list[list[Scored] | int]:
-        """Return the verdicts of the cheapest slices that fit one turn, and the others' forecast costs."""
+        """Return each slice's verdicts or, if it is to move on, its forecast cost."""
         workload, batch = self.served.workload, Batch.of([text for each in slices for text in each.texts])
         if 1e6 * workload.most_seconds(batch) <= _TURN:
             return [*self._score(slices)]
         seconds = iter(workload.seconds(batch).tolist())
         costs = [round(1e6 * sum(islice(seconds, len(each.texts)))) for each in slices]
+        if sum(costs) <= _TURN:
+            return [*self._score(slices)]
         order = sorted(range(len(slices)), key=costs.__getitem__)
-        cheap = order[: bisect(list(accumulate(sorted(costs))), _TURN)]
+        cheap = order[: bisect(list(accumulate(sorted(costs))), _TRIFLE)]
         scored = dict(zip(cheap, self._score([slices[at] for at in cheap]), strict=True)) if cheap else {}
         return [scored.get(at, cost) for at, cost in enumerate(costs)]
 
