@@ -95,7 +95,7 @@ def test_every_stage_adds_exactly_the_fitted_correction(model, links, passages):
 
 
 def test_a_model_that_reads_in_windows_adds_exactly_the_fitted_correction_at_every_score(model):
-    model = replace(model, modes={"balanced": [Band(0, 1)]}, reading=Reading(2, Windows(8, 2, 16, 0.25)))
+    model = replace(model, modes={"balanced": [Band(0, 1)]}, reading=Reading(2, Windows(8, 2, 16, 0.25, 8)))
     texts = [" ".join(comments(1 + row % 4, row)[row % 2 :]) or "thanks" for row in range(60)]
     targets, first = np.float32([["grobble" in text, np.nan] for text in texts]), np.array([True, False])
     examples = Examples.of(model, texts, scores(model, texts), targets, np.ones(60), 1)

@@ -15,7 +15,7 @@ from comity.model.routing import Band
 from comity.text.batch import Batch
 
 POLITE = "Thanks for the helpful reply about the page. "
-WINDOWS = Windows(words=24, overlap=6, most_routed=4, discount=0)
+WINDOWS = Windows(words=24, overlap=6, most_routed=4, discount=0, undiscounted=8)
 
 
 class Spotter:
@@ -78,7 +78,7 @@ def test_a_comment_scores_alike_in_any_batch(run):
     assert run(*texts) == [[run(text)[kind][0] for text in texts] for kind in (0, 1)]
 
 
-@pytest.mark.parametrize("setting", ["words", "overlap", "most_routed", "discount"])
+@pytest.mark.parametrize("setting", ["words", "overlap", "most_routed", "discount", "undiscounted"])
 def test_the_folder_holds_every_setting_and_each_is_required(setting, tmp_path):
     model = storage.read(Path(__file__).parents[1] / "formats/model-1")
     storage.write(replace(model, reading=Reading(2, WINDOWS)), tmp_path)

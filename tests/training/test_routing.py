@@ -49,7 +49,7 @@ def test_the_last_router_discounts_a_change_in_a_text_with_little_context():
 
 
 def test_calibration_reads_the_windows_that_scoring_does():
-    held = held_out(["one two three four five six", "Welcome back. Thanks."], Windows(4, 2, 16, 0.25))
+    held = held_out(["one two three four five six", "Welcome back. Thanks."], Windows(4, 2, 16, 0.25, 8))
     assert held.texts.texts() == ["one two three four", "three four five six", "welcome back. thanks."]
     assert held.pooled(np.float32([[1], [3], [2]])).tolist() == [[3], [2]]
 

@@ -17,8 +17,6 @@ from comity.text.sentences import passages_of
 NORMALISER = 3
 """The version that new models are trained with."""
 
-_UNDISCOUNTED = 8  # In windows. Folders do not store it, so another value would change their scores.
-
 Routed = Callable[[Batch, Passing | None], Answers]
 """Takes some texts through a cascade's stages."""
 
@@ -48,15 +46,18 @@ class Windows:
     discount: float
     """The odds of a very long comment fall as this power of its length. The worst of many clean windows is
     high by chance, so without it most long documents would be flagged."""
+    undiscounted: int
+    """The number of windows up to which there is no discount."""
 
     worst_from = 0.0
 
     def __post_init__(self) -> None:
-        counts = (self.words, self.overlap, self.most_routed)
+        counts = (self.words, self.overlap, self.most_routed, self.undiscounted)
         if (
             not all(isinstance(each, int) and 0 <= each < 2**24 for each in counts)
             or self.overlap >= self.words
             or not 0 <= self.discount <= 1
+            or not self.undiscounted
         ):
             raise ValueError("its windows have impossible sizes")
 
@@ -74,8 +75,8 @@ class Windows:
         """From the probabilities of windows to those of their comments."""
         top: Floats = worst(scores, offsets)
         counts = np.diff(offsets)
-        long = counts > _UNDISCOUNTED
-        kept = top[long] * (_UNDISCOUNTED / counts[long, None]) ** self.discount
+        long = counts > self.undiscounted
+        kept = top[long] * (self.undiscounted / counts[long, None]) ** self.discount
         top[long] = kept / (kept + (1 - top[long]))
         return top
 

@@ -22,7 +22,7 @@ from comity.training.plan import Plan
 from comity.training.settings import Cascade, Ensemble, Single, Taught
 from comity.training.teaching.job import Teaching
 
-_MOST_ROUTED, _LENGTH_DISCOUNT = 16, 0.25
+_MOST_ROUTED, _LENGTH_DISCOUNT, _UNDISCOUNTED = 16, 0.25, 8
 
 
 @dataclass
@@ -46,7 +46,8 @@ class Trainer:
         )
         settings = self.plan.settings
         words = settings.passage_words if isinstance(settings, Cascade) and settings.passages else 0
-        self._windows = Windows(words, words // 4, _MOST_ROUTED, _LENGTH_DISCOUNT) if words else None
+        limits = _MOST_ROUTED, _LENGTH_DISCOUNT, _UNDISCOUNTED
+        self._windows = Windows(words, words // 4, *limits) if words else None
         self._held = HeldOut.of(self._corpus.held, self._windows)
 
     def run(self, steps: Steps) -> Trained:
