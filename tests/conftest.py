@@ -70,7 +70,7 @@ def toy(tmp_path_factory, write_rows):
 class IdiotSpotter:
     """Stands in for a detector, with scores that a test can state exactly."""
 
-    policy, stages, languages = None, ("first", "second"), ("en",)
+    policy, stages, languages, threads = None, ("first", "second"), ("en",), 2
 
     def __init__(self, labels=("toxic",)):
         self.labels = labels

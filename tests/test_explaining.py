@@ -10,6 +10,7 @@ import comity
 from comity.explaining.scale import Scale
 from comity.explaining.search import evidence
 from comity.explaining.spans import Span, masked, merged
+from comity.scorers.network import Network
 
 NOISE = [
     "🙂",
@@ -133,6 +134,21 @@ def test_the_work_for_each_character_is_bounded(unit):
     assert evidence(text, [], *(scale_for("idiot|go away|笨蛋", read) for read in (quick, thorough)))
     assert sum(quick) < 250 * len(text)
     assert len(thorough) <= 150
+
+
+@pytest.mark.parametrize("method", ["explain", "mask"])
+def test_the_later_stages_do_not_read_a_comment_again(method, monkeypatch):
+    detector, text, read = comity.load("accurate"), "I hope that you and your family die", []
+    logits = Network.logits
+
+    def noting(self, batch, threads):
+        read.extend(batch.texts())
+        return logits(self, batch, threads)
+
+    monkeypatch.setattr(Network, "logits", noting)
+    getattr(detector, method)(text)
+    assert len(read) > 1
+    assert read.count(text.lower()) == 1
 
 
 def test_overlapping_spans_are_joined_and_masked():

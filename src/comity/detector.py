@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from copy import copy
 from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any
@@ -48,6 +49,11 @@ class Detector:
     def __reduce__(self) -> tuple[Any, ...]:
         applied, mode = self._applied, self._applied.cascades.mode
         return Detector, (applied.model, mode, self._chosen_threads, applied.policy, applied.all_labels)
+
+    def __copy__(self) -> Detector:
+        detector = object.__new__(Detector)  # Through `__reduce__`, it would index the policy's terms again.
+        vars(detector).update(vars(self))
+        return detector
 
     @property
     def model_id(self) -> str:
@@ -213,8 +219,8 @@ class Detector:
         return np.concatenate(shares)
 
     def _under(self, applied: AppliedPolicy) -> Detector:
-        detector = object.__new__(Detector)  # `copy` would go through `__reduce__`, and build the scorers.
-        vars(detector).update(vars(self), _applied=applied)
+        detector = copy(self)
+        detector._applied = applied
         return detector
 
     def _results(self, batch: Batch) -> list[Result]:

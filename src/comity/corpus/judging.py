@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import asdict, dataclass, fields
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +16,12 @@ from comity.corpus.texts import RowTexts
 from comity.detector import Detector
 from comity.errors import InputError
 from comity.results import Verdicts
+from comity.scorers import threads
 from comity.tables.fields import Field
 from comity.tables.table import encodable, strings
 from comity.text.language import unmeasured_language
+
+T = TypeVar("T")
 
 _SPAN = {
     "start": pa.int32(),
@@ -90,7 +94,7 @@ def judge(
             unwanted = shares > np.float32(options.max_flagged_share)
     kept = unwanted if options.only == "flagged" else ~unwanted | (not options.filters)
     written = np.flatnonzero(each.flagged & (kept | writes_removed)[rows]).tolist()
-    masked = {index: detector.mask(str(values[index])) for index in written} if options.mask else {}
+    masked = _each_text(_lone(detector).mask, texts, written, detector.threads) if options.mask else {}
     unmeasured = _unmeasured(detector, texts, len(worst)) if options.unmeasured_language else None
 
     makers: dict[str, Callable[[], Any]] = {
@@ -107,6 +111,19 @@ def judge(
     columns = [*verdicts.scores.T, *(makers[name.removeprefix(options.prefix)]() for name in names)]
     arrays = [pa.array(column, type) for column, type in zip(columns, schema.types, strict=True)]
     return Judgement(verdicts, worst, kept, pa.record_batch(arrays, schema=schema), masked, unmeasured)
+
+
+def _lone(detector: Detector) -> Detector:
+    """One text has too little work to share out, so each thread takes texts of its own."""
+    if detector.threads > 1:
+        detector = copy(detector)
+        detector.threads = 1
+    return detector
+
+
+def _each_text(work: Callable[[str], T], texts: RowTexts, wanted: list[int], cores: int) -> dict[int, T]:
+    found = threads.each(work, [str(texts.values[index]) for index in wanted], cores)
+    return dict(zip(wanted, found, strict=True))
 
 
 def _shares(detector: Detector, texts: RowTexts) -> NDArray[np.float32]:
@@ -128,9 +145,10 @@ def _spans(
     detector: Detector, texts: RowTexts, wanted: list[int], rows: int
 ) -> list[list[dict[str, object]]]:
     spans: list[list[dict[str, object]]] = [[] for _ in range(rows)]
-    for index, row in zip(wanted, texts.rows[wanted].tolist(), strict=True):
+    for index, found in _each_text(_lone(detector).explain, texts, wanted, detector.threads).items():
         text, field = str(texts.values[index]), encodable(texts.name(index))
-        for span in detector.explain(text):
+        for span in found:
             quote = encodable(text[span.start : span.end])
-            spans[row].append(asdict(span) | {"score": round(span.score, 6), "text": quote, "field": field})
+            details = {"score": round(span.score, 6), "text": quote, "field": field}
+            spans[texts.rows[index]].append(asdict(span) | details)
     return spans

@@ -25,8 +25,8 @@ def explain(applied: AppliedPolicy, comment: Batch, threads: int) -> list[Span]:
         explained = np.isfinite(review) & (scores >= _PLAINLY_CLEAN)
     if explained.any():
         thresholds = {applied.labels[column]: review[column] for column in np.flatnonzero(explained)}
-        quick, thorough = _scales(applied, thresholds, threads)
-        spans += evidence(decoded(comment)[0], allowed, quick, thorough)
+        text = decoded(comment)[0]
+        spans += evidence(text, allowed, *_scales(applied, thresholds, threads, text, outcome))
     return merged(spans)
 
 
@@ -36,7 +36,7 @@ def rude_words(applied: AppliedPolicy, comment: Batch, threads: int) -> list[Spa
     if (outcome.applies[0] & (outcome.scores[0] >= applied.rules.review)).any():
         text = decoded(comment)[0]
         review = {label: applied.policy.review.get(label, np.inf) for label in applied.labels}
-        quick, thorough = _scales(applied, review, threads)
+        quick, thorough = _scales(applied, review, threads, text, outcome)
         spans += evidence(text, allowed, quick, thorough, applied.cascades.rudeness.within(text))
     return spans
 
@@ -55,9 +55,14 @@ def flagged_share(applied: AppliedPolicy, text: str, threads: int) -> float:
     return float(np.average(applied.rules.severity[rules] > 0, weights=list(map(len, sentences))))
 
 
-def _scales(applied: AppliedPolicy, thresholds: dict[str, float], threads: int) -> list[Scale]:
+def _scales(
+    applied: AppliedPolicy, thresholds: dict[str, float], threads: int, text: str, outcome: Outcome
+) -> tuple[Scale, Scale]:
+    """Return the quick and the thorough one. A search often returns to a text, such as the whole comment."""
     cascades = applied.cascades
-    return [cascades.scale(each, thresholds, threads) for each in (cascades.first_stage, cascades.whole)]
+    known = {} if len(outcome.matches) else {text: outcome.every_score[0]}  # An allowed term was not read.
+    thorough = cascades.scale(cascades.whole, thresholds, threads).remembering(known)
+    return cascades.scale(cascades.first_stage, thresholds, threads), thorough
 
 
 def _terms(applied: AppliedPolicy, comment: Batch, outcome: Outcome) -> tuple[list[Span], list[Range]]:

@@ -1,7 +1,7 @@
 """How far texts are from being flagged."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -46,6 +46,17 @@ class Scale:
         rows = [distinct.setdefault(text, len(distinct)) for text in texts]
         margins, labels, scores = self.read(list(distinct))
         return Readings(margins[rows], labels[rows], scores[rows])
+
+    def remembering(self, known: dict[str, Floats]) -> "Scale":
+        """Return a scale that scores no text twice. It keeps them all in `known`."""
+
+        def score(texts: Iterable[str]) -> Floats:
+            listed = list(texts)
+            if new := [text for text in dict.fromkeys(listed) if text not in known]:
+                known.update(zip(new, self.score(new), strict=True))
+            return np.array([known[text] for text in listed], np.float32).reshape(-1, len(self.labels))
+
+        return replace(self, score=score)
 
     @cached_property
     def stand_in(self) -> str:

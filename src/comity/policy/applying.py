@@ -33,6 +33,7 @@ class Outcome(NamedTuple):
     applies: NDArray[np.bool_]
     rules: Int32s
     matches: Int32s
+    every_score: Floats  # With the labels that were not asked for.
 
 
 class AppliedPolicy:
@@ -83,7 +84,7 @@ class AppliedPolicy:
         scores = counted = self._chosen(every_score)
         if self.policy.unless:
             counted = self._chosen(self._excused(batch, every_score, cascade, threads))
-        return Outcome(scores, stages, *self.rules.apply(counted, matches), matches)
+        return Outcome(scores, stages, *self.rules.apply(counted, matches), matches, every_score)
 
     def rules_with_languages(self, batch: Batch, outcome: Outcome) -> Int32s:
         if self.policy.unmeasured == "allow":
