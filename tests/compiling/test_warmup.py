@@ -23,7 +23,8 @@ from comity.compiling.dispatcher import Dispatcher
 from comity.compiling.warmup import compile_kernels
 
 compile_kernels()
-assert not {"onnxruntime", "pyarrow", "tokenizers", "typer"} & set(sys.modules), "The build lacks these."
+not_in_the_build = {"onnxruntime", "pyarrow", "sentencepiece", "tokenizers", "typer"}
+assert not not_in_the_build & set(sys.modules)
 
 def signatures():
     found = (each for each in gc.get_objects() if type(each) is Dispatcher)
@@ -83,6 +84,15 @@ def test_no_model_needs_a_kernel_that_the_warm_up_leaves_out(functions, tmp_path
     kernels = {each.__name__ for each in entries if "forceinline" not in each.targetoptions}
     assert "_screen" in kernels
     assert kernels <= set(run.stdout.split())
+
+
+def test_a_process_that_finds_its_kernels_compiled_imports_no_scipy():
+    script = (
+        "import sys, comity; comity.load(policy={'terms': {'allowed': ['noob']}}).warm_up();"
+        "sys.exit('scipy.linalg' in sys.modules)"
+    )
+    statuses = [subprocess.run([sys.executable, "-c", script]).returncode for _ in range(2)]
+    assert statuses[-1] == 0
 
 
 def test_a_kernel_calls_only_code_that_its_cache_key_covers(functions):

@@ -7,6 +7,7 @@ import numpy as np
 from comity.compiling.kernels import kernel
 from comity.scorers.scorer import Part
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int32s, Int64s
+from comity.text.extent import extent
 from comity.text.tokenising.subwords import LONGEST_SUBWORD, MOST_SUBWORDS, sum_subwords
 from comity.text.tokenising.vocabulary import index
 
@@ -47,7 +48,8 @@ def gather_vectors(
     scale: Floats,
 ) -> Floats:
     """Return the (windows, longest, width) vectors of some windows, padded with zeros."""
-    vectors = np.zeros((len(begins), lengths.max(), len(scale)), np.float32)
+    _, longest = extent(begins, begins + lengths)
+    vectors = np.zeros((len(begins), longest, len(scale)), np.float32)
     scratch, total = np.empty(MOST_SUBWORDS, np.int32), np.empty(len(scale), np.int32)
     for window in range(len(begins)):
         for position in range(lengths[window]):

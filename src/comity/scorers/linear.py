@@ -11,6 +11,7 @@ from comity.scorers.simd import LANES, add_rows, padded
 from comity.scorers.threads import in_pieces
 from comity.text.arrays import Bytes, Floats, Hashes, Int32s, Int64s
 from comity.text.batch import Batch
+from comity.text.extent import extent
 from comity.text.hashing import SEED, bucket, extend, pair
 from comity.text.tokenising.splitting import Words, normalise, room_for
 from comity.text.unicode import MAX_GROWTH
@@ -192,9 +193,7 @@ def _linear(
     window: Window,
 ) -> Floats:
     """Each of `entries` has the bits of an n-gram's scale, and its row of `weights` or else -1."""
-    longest = 0
-    for text in range(len(starts)):
-        longest = max(longest, ends[text] - starts[text])
+    _, longest = extent(starts, ends)
     words: Words = room_for(longest)
     folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
     columns, room = np.empty(0, np.int32), _room_to_tally(0)

@@ -15,6 +15,7 @@ from comity.scorers.simd import LANES, add_rows, padded, pool_rows
 from comity.scorers.threads import CALL_BYTES
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int64s
 from comity.text.batch import Batch
+from comity.text.extent import extent
 from comity.text.hashing import bucket
 from comity.text.tokenising.splitting import Words, normalise, room_for
 from comity.text.unicode import MAX_GROWTH
@@ -87,9 +88,7 @@ def _changes(
     output: Floats,
 ) -> Floats:
     """The last row of `hidden` and the last item of `output` are biases."""
-    longest = 0
-    for text in range(len(starts)):
-        longest = max(longest, ends[text] - starts[text])
+    _, longest = extent(starts, ends)
     words: Words = room_for(longest)
     folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
     top, features = np.empty(EMBEDDING, np.int8), np.ones(len(hidden), np.float32)

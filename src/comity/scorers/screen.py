@@ -27,6 +27,7 @@ from comity.scorers.simd import (
 from comity.scorers.threads import in_pieces
 from comity.text.arrays import Bytes, Floats, Hashes, Int8s, Int32s, Int64s
 from comity.text.batch import Batch
+from comity.text.extent import extent
 from comity.text.hashing import bucket, pair
 from comity.text.tokenising.repair import read_tokens, scratch_for_repair
 from comity.text.tokenising.splitting import Words, normalise, room_for
@@ -216,9 +217,7 @@ def _text(
 def _screen(
     data: Bytes, starts: Int64s, ends: Int64s, normaliser: int, weights: tuple[Any, ...], window: Window
 ) -> Floats:
-    w, longest = _Weights(*weights), 0
-    for text in range(len(starts)):
-        longest = max(longest, ends[text] - starts[text])
+    w, (_, longest) = _Weights(*weights), extent(starts, ends)
     words: Words = room_for(longest)
     folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
     rows, tokens = np.empty(len(words.hashes), np.int32), np.empty(len(words.hashes), np.int32)

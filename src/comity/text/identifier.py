@@ -4,9 +4,12 @@ The package's own code takes several times as long, and its loader unpacks 68 MB
 which a read-only container has no room.
 """
 
+import itertools
 import lzma
 import struct
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -70,10 +73,9 @@ def _sparse_weights(stream: IO[bytes]) -> dict[str, NDArray[Any]]:
     np.lib.format.read_magic(stream)
     (rows, classes), _, dtype = np.lib.format.read_array_header_1_0(stream)
     counts, columns, weights = [np.zeros(1, np.int32)], [], []
-    for first in range(0, rows, _ROWS_AT_ONCE):
-        content = stream.read(min(_ROWS_AT_ONCE, rows - first) * classes * dtype.itemsize)
-        bits = np.frombuffer(content, np.uint16).reshape(-1, classes)
-        if not first:
+    for run in _runs(stream, rows, classes * dtype.itemsize):
+        bits = np.frombuffer(run, np.uint16).reshape(-1, classes)
+        if len(counts) == 1:  # Any value would give the same scores, so the first rows will do.
             floors = bits.view(dtype).min(axis=0)
         kept = bits != floors.view(np.uint16)
         counts.append(kept.sum(axis=1, dtype=np.int32))
@@ -91,10 +93,16 @@ def _distinct_blocks(stream: IO[bytes]) -> tuple[NDArray[Any], Int32s]:
     """Read the automaton's moves as their distinct blocks, a sixth of the whole, and where each stands."""
     np.lib.format.read_magic(stream)
     (size,), _, dtype = np.lib.format.read_array_header_1_0(stream)
-    numbers: dict[bytes, int] = {}
-    blocks = (stream.read(_BLOCK * dtype.itemsize) for _ in range(size // _BLOCK))
-    places = np.fromiter((numbers.setdefault(block, len(numbers)) for block in blocks), np.int32)
-    return np.fromiter(numbers, (np.void, _BLOCK * dtype.itemsize)).view(dtype), places
+    block = np.dtype((np.void, _BLOCK * dtype.itemsize))
+    numbers: dict[bytes, int] = defaultdict(itertools.count().__next__)
+    runs = (np.frombuffer(run, block).tolist() for run in _runs(stream, size // _BLOCK, block.itemsize))
+    places = np.fromiter(map(numbers.__getitem__, itertools.chain.from_iterable(runs)), np.int32)
+    return np.fromiter(numbers, block).view(dtype), places
+
+
+def _runs(stream: IO[bytes], rows: int, row_bytes: int) -> Iterator[bytes]:
+    for first in range(0, rows, _ROWS_AT_ONCE):
+        yield stream.read(min(_ROWS_AT_ONCE, rows - first) * row_bytes)
 
 
 @kernel

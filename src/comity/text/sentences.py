@@ -10,6 +10,7 @@ import numpy as np
 from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Int64s
 from comity.text.batch import MAX_TEXT_BYTES, Batch
+from comity.text.extent import extent
 from comity.text.hashing import hash_name, hash_of, position
 from comity.text.normalising.chat import byte_set
 from comity.text.normalising.cleaning import clean_with_sources
@@ -126,9 +127,7 @@ def _word_starts(text: Bytes, spaced: Int64s, starts: Int64s) -> int:
 def _passages(
     data: Bytes, starts: Int64s, ends: Int64s, words: int, overlap: int, by_sentence: bool
 ) -> tuple[Int64s, Int64s, Int64s]:
-    total = longest = 0
-    for i in range(len(starts)):
-        total, longest = total + ends[i] - starts[i], max(longest, ends[i] - starts[i])
+    total, longest = extent(starts, ends)
     begins, stops = np.empty(total + len(starts), np.int64), np.empty(total + len(starts), np.int64)
     spaced, word_starts = np.empty(longest + 2, np.int64), np.empty(longest + 2, np.int64)
     firsts, count = np.zeros(len(starts) + 1, np.int64), 0

@@ -27,6 +27,7 @@ from comity.policy.terms.spelling import (
     with_punctuation,
 )
 from comity.text.arrays import Bytes, Hashes, Int32s, Int64s
+from comity.text.extent import extent
 from comity.text.hashing import SEED, bucket, extend, pair
 from comity.text.normalising.folding import is_plain
 from comity.text.tokenising.vocabulary import UNKNOWN, find
@@ -172,9 +173,7 @@ def find_terms(data: Bytes, starts: Int64s, ends: Int64s, index: Index) -> Int32
 
     The comments are cleaned already, or need no cleaning.
     """
-    longest = 0
-    for row in range(len(starts)):
-        longest = max(longest, ends[row] - starts[row])
+    _, longest = extent(starts, ends)
     most = MAX_GROWTH * longest + 2
     keys, word_ends, matches = (
         np.empty(most, np.uint64),
@@ -205,7 +204,7 @@ def substitute(
     data: Bytes, starts: Int64s, ends: Int64s, matches: Int32s, stand_in: Bytes
 ) -> tuple[Bytes, Int64s]:
     """Copy the comments with `stand_in` in place of each match. Return the copy and their offsets in it."""
-    out = np.empty((ends - starts).sum() + len(matches) * len(stand_in), np.uint8)
+    out = np.empty(extent(starts, ends)[0] + len(matches) * len(stand_in), np.uint8)
     offsets = np.zeros(len(starts) + 1, np.int64)
     size = match = 0
     for row in range(len(starts)):

@@ -10,6 +10,7 @@ import numpy as np
 from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Int32s, Int64s
 from comity.text.batch import Batch
+from comity.text.extent import extent
 from comity.text.hashing import position
 from comity.text.normalising import chat
 from comity.text.normalising.disguises import write_words
@@ -128,9 +129,7 @@ def _read_points(text: Bytes, points: Int32s, ranges: Int32s, tracked: bool, who
 def _clean(
     data: Bytes, starts: Int64s, ends: Int64s, tracked: bool, whole_links: bool
 ) -> tuple[Bytes, Int64s, Int32s]:
-    total = longest = 0
-    for text in range(len(starts)):
-        total, longest = total + ends[text] - starts[text], max(longest, ends[text] - starts[text])
+    total, longest = extent(starts, ends)
     points, ranges = np.empty(MAX_GROWTH * longest, np.int32), np.empty((MAX_GROWTH * longest, 2), np.int32)
     # Pages that are never written cost no memory. A space may be added after any character.
     out = np.empty(2 * MAX_GROWTH * total, np.uint8)

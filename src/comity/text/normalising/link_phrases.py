@@ -13,6 +13,7 @@ import numpy as np
 from comity.compiling.kernels import kernel, step
 from comity.text.arrays import Bytes, Int64s
 from comity.text.batch import Batch
+from comity.text.extent import extent
 from comity.text.normalising.cleaning import clean
 from comity.text.normalising.link_openings import OPENING
 from comity.text.normalising.links import URL_HASH
@@ -68,9 +69,7 @@ def _may_hold_link(text: Bytes) -> bool:
 @kernel
 def _suspects(data: Bytes, starts: Int64s, ends: Int64s) -> Int64s:
     """Return the row, start and end of each run between spaces that may hold a link, perhaps in disguise."""
-    total = 0
-    for row in range(len(starts)):
-        total += ends[row] - starts[row]
+    total, _ = extent(starts, ends)
     found, count = np.empty((total // _SHORTEST_LINK + 1, 3), np.int64), 0
     for row in range(len(starts)):
         text, begin = data[starts[row] : ends[row]], 0

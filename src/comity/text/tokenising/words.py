@@ -7,6 +7,7 @@ import numpy as np
 from comity.compiling.kernels import kernel
 from comity.text.arrays import Bytes, Int32s, Int64s
 from comity.text.batch import Batch
+from comity.text.extent import extent
 from comity.text.normalising.cleaning import clean_with_sources
 from comity.text.normalising.folding import fold
 from comity.text.normalising.spacing import spaced_runs
@@ -57,9 +58,7 @@ def spellings(words: Words, count: int) -> list[str]:
 def _split_batch(
     data: Bytes, starts: Int64s, ends: Int64s, normaliser: int
 ) -> tuple[Bytes, Int32s, np.ndarray, Int64s]:
-    total = longest = 0
-    for i in range(len(starts)):
-        total, longest = total + ends[i] - starts[i], max(longest, ends[i] - starts[i])
+    total, longest = extent(starts, ends)
     words = room_for(total)
     folded, untracked = np.empty(MAX_GROWTH * longest, np.uint8), np.empty((0, 2), np.int32)
     offsets = np.zeros(len(starts) + 1, np.int64)
