@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -9,6 +10,7 @@ from tokenizers import Tokenizer
 
 from comity.errors import ModelError
 from comity.model import storage
+from comity.scorers.encoder import Encoder
 from comity.scorers.tokenizer import Pieces
 
 WORDS = "you're wrong! ¿qué tal? 你好世界 안녕하세요 привет ｗｉｄｅ ﬁne naïve 🖕 ▁ 12.5%".split()
@@ -27,6 +29,17 @@ def test_sentencepiece_gives_the_tokens_that_tokenizers_does(description):
     ids, offsets = pieces(texts)
     found = [pieces.framed(ids[first:end]).tolist() for first, end in pairwise(offsets)]
     assert found == [reference.encode(text).ids for text in texts]
+
+
+def test_a_judge_of_format_2_breaks_ties_as_it_did(description):
+    texts = [f"{first} {second}{letter * 3}" for first in WORDS for second in WORDS for letter in "dgk"]
+    part = storage.read(storage.BUNDLED).parts[-1]
+    older = replace(part, settings={name: part.settings[name] for name in ("window", "width")})
+    expected = [
+        token for each in Tokenizer.from_str(description).encode_batch(texts) for token in each.ids[1:-1]
+    ]
+    assert Encoder(older, 8)._open()[1](texts)[0].tolist() == expected
+    assert Encoder(part, 8)._open()[1](texts)[0].tolist() != expected
 
 
 def test_a_special_token_in_a_comment_is_text(description):

@@ -26,6 +26,7 @@ class Encoder:
         self._rows = part.array("token_rows", np.int8, None, part.number("width", 1, 8192))
         self._scales = part.array("token_scales", np.float32, len(self._rows), 1)
         self._description = part.array("tokenizer", np.uint8, None)
+        self._sentencepiece = bool(part.settings.get("sentencepiece"))  # Not in format 2.
         self._vocabulary = part.array("vocabulary", np.uint8, None)
         self._graph, self._labels = Graph(part), labels
         self._opening = threading.Lock()
@@ -49,7 +50,7 @@ class Encoder:
         """Like the graph, these cost nothing until a comment reaches the judge."""
         with self._opening:
             if self._opened is None:
-                pieces = Pieces(str(self._description.data, "utf-8", "replace"))
+                pieces = Pieces(str(self._description.data, "utf-8", "replace"), self._sentencepiece)
                 if pieces.size > len(self._rows):
                     raise ModelError("The model's tokenizer has more tokens than its encoder.")
                 self._opened = Respeller(self._vocabulary), pieces

@@ -26,10 +26,12 @@ class _Opened(NamedTuple):
 class Pieces:
     """Gives token ids without CLS and SEP, so that they can be cut to windows. A user's "</s>" is text."""
 
-    def __init__(self, description: str) -> None:
+    def __init__(self, description: str, sentencepiece: bool = True) -> None:
+        """With `sentencepiece`, that library reads what it can. It breaks ties otherwise, as in "ddd"."""
         try:
             content = json.loads(description)
-            opened = _sentencepiece(content) if _is_sentencepiece(content) else _any_kind(description)
+            fits = sentencepiece and _is_sentencepiece(content)
+            opened = _sentencepiece(content) if fits else _any_kind(description)
             self._encode, self.size, (cls, sep) = opened
         except Exception as error:  # The libraries raise nothing narrower.
             raise ModelError(f"The model's tokenizer cannot be read: {error}") from error

@@ -102,9 +102,8 @@ class JudgeLearner(Learner):
             "token_scales": scales,
         }
         traced = onnx_graph(graph, {"vectors": inputs[0].repeat(2, 1, 1)}, {"vectors": {0: "B", 1: "T"}})
-        return Part(
-            "encoder", {**as_settings(window_of(self.window)), "width": rows.shape[1]}, arrays, traced
-        )
+        settings = {**as_settings(window_of(self.window)), "width": rows.shape[1], "sentencepiece": True}
+        return Part("encoder", settings, arrays, traced)
 
 
 class _Graph(nn.Module):
