@@ -61,10 +61,8 @@ def quality_table(rows: list[dict[str, Any]]) -> str:
 
 
 def headline(stored: Results) -> str:
-    sites, speed = _figures(stored, "english", "Four other sites"), stored["speed"]["jigsaw"]
+    sites = _figures(stored, "english", "Four other sites")
     titles = {mode: f"`{mode}`" for mode in MODES} | {"balanced": "`balanced`, the default"}
-    if speed["peer"] not in _figures(stored, "english", _JIGSAW):
-        titles[speed["peer"]] = f"{speed['peer']} (on Jigsaw, its published AUC for the whole test set)"
     header = ["Mode", "Mean AUC on four other sites", "On part of Jigsaw's test set"]
     timed = [name for name in _KINDS if name in stored["speed"]]
     header += [f"{_KINDS[name]} a second" for name in timed]
@@ -141,7 +139,6 @@ def plot(stored: Results, path: Path) -> None:
     for names, style, colour in ((MODES, "o-", "#1f6f8b"), (others, "s", "grey")):
         axes.plot([rates[name] for name in names], [aucs[name] for name in names], style, color=colour)
     titles = {mode: f"Comity {mode}" for mode in MODES}
-    titles |= {name: f"{name}\n(its published AUC)" for name in stored.get("published_auc", {})}
     for name, auc in aucs.items():
         place = {"xytext": (0, -8), "textcoords": "offset points", "ha": "center", "va": "top", "size": 9}
         axes.annotate(titles.get(name, name), (rates[name], auc), **place)
@@ -154,9 +151,8 @@ def plot(stored: Results, path: Path) -> None:
 
 
 def _jigsaw_aucs(stored: Results) -> dict[str, float]:
-    """The mean AUC of each detector that was timed. The transformer's may be the one its authors publish."""
+    """The mean AUC of each detector that was timed."""
     aucs = {name: auc for name, (auc,) in _figures(stored, "english", _JIGSAW).items()}
-    aucs = stored.get("published_auc", {}) | aucs
     timed = (*MODES, stored["speed"]["jigsaw"]["peer"], PROFANITY_CHECK)
     if missing := [name for name in timed if name not in aucs]:
         raise SystemExit(
