@@ -17,7 +17,7 @@ from comity.text.batch import Batch
 from comity.text.tokenising.respelling import Respeller
 from comity.text.windows import pool_each, windows
 
-_GROUP_TOKENS = 256  # Enough to share the cost of reading the weights, and few enough to stay in the cache.
+_GROUP_TOKENS = 640  # Enough to share the cost of reading the weights, and few enough to stay in the cache.
 
 
 class Encoder:
