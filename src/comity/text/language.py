@@ -1,8 +1,8 @@
 """Which language a comment is in.
 
 The identifier is py3langid. A wrong guess can get a comment refused, so its answer counts only where there is
-enough prose to go by, and no English phrase. It takes a second and 50 MB to load, which plain English and
-very short comments never ask for.
+enough prose to go by, and no English phrase. It is slow to load, which plain English and very short comments
+never ask for.
 """
 
 from __future__ import annotations
