@@ -18,7 +18,7 @@ from comity.scorers.simd import (
     WIDE_LANES,
     WIDEST_LANES,
     add_rows,
-    add_wide_rows,
+    add_widest_rows,
     aligned,
     padded,
     pool_rows,
@@ -169,7 +169,7 @@ def _mlp(w: _Weights, s: _Scratch) -> None:
     for unit in range(len(s.units)):
         s.units[unit] = w.hidden[-1, unit]
     for unit in range(0, len(s.units), WIDEST_LANES):
-        add_wide_rows(w.hidden, s.counting[: len(s.features)], unit, s.features, s.units)
+        add_widest_rows(w.hidden, s.counting[: len(s.features)], unit, s.features, s.units)
     for unit in range(units):
         # As `max`, this would become a masked store, which is slow on AMD's CPUs.
         s.units[unit] = (s.units[unit] + abs(s.units[unit])) * np.float32(0.5)

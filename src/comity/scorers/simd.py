@@ -103,4 +103,4 @@ def _adder(lanes: int) -> Any:
 
 
 pool_rows, pool_wide_rows = _pooler(LANES), _pooler(WIDE_LANES)
-add_rows, add_wide_rows = _adder(LANES), _adder(WIDEST_LANES)
+add_rows, add_widest_rows = _adder(LANES), _adder(WIDEST_LANES)

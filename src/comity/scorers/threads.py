@@ -14,7 +14,10 @@ Item = TypeVar("Item")
 T = TypeVar("T")
 
 CALL_BYTES = 60
-"""What a stage spends on a comment beyond its text, as so many bytes of text."""
+"""What a stage spends on a comment beyond its text, as so many bytes of text.
+
+Stored routing thresholds are in this unit, so another value would change every model's routes.
+"""
 
 _PIECE_BYTES = 100_000  # A millisecond or two of a kernel's work, which is worth starting a thread for.
 _PIECES_PER_THREAD = 4

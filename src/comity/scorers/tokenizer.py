@@ -27,10 +27,9 @@ class Pieces:
     """Gives token ids without CLS and SEP, so that they can be cut to windows. A user's "</s>" is text."""
 
     def __init__(self, description: str, sentencepiece: bool = True) -> None:
-        """With `sentencepiece`, that library reads what it can. It breaks ties otherwise, as in "ddd"."""
+        """With `sentencepiece`, it reads what it can, not `tokenizers`. The two may cut "ddd" differently."""
         try:
-            content = json.loads(description)
-            fits = sentencepiece and _is_sentencepiece(content)
+            fits = sentencepiece and _is_sentencepiece(content := json.loads(description))
             opened = _sentencepiece(content) if fits else _any_kind(description)
             self._encode, self.size, (cls, sep) = opened
         except Exception as error:  # The libraries raise nothing narrower.
